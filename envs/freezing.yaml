@@ -1,0 +1,19 @@
+# What the jobs of the freezing study need under `--sdm conda`. They bring Reachback's own code.
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11
+  - h5py >=3.12
+  - matplotlib-base >=3.10
+  - numba >=0.68
+  - numpy >=2.1
+  - pandas >=2.2
+  - platformdirs >=4
+  - pooch >=1.8
+  - python-xxhash >=3.5
+  - pyyaml >=6
+  - scipy >=1.15
+  - seaborn-base >=0.13
+  - threadpoolctl >=3.5
+  - tqdm >=4.66
+  - webencodings >=0.5

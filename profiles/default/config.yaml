@@ -1,0 +1,6 @@
+# Snakemake applies this profile by itself. With it, the same command resumes a killed run.
+rerun-incomplete: true
+# Reachback locks the results folder instead, and that lock does not outlive a killed process.
+nolock: true
+# Hundreds of short jobs: the default scheduler would spend seconds solving for their order.
+scheduler: greedy

@@ -1,0 +1,10 @@
+# The paper's cells on text that ships with Python: no download, and a few minutes.
+corpus: builtin
+results: results/demo
+
+copy:
+  seeds: [0]
+  steps: 300
+  runs:
+    - {model: [transformer, gru, lstm, rnn, cnn], distance: [4, 16]}
+    - {model: cnn, distance: [12, 13]}

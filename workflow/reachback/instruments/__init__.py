@@ -1,0 +1,1 @@
+"""One module for each instrument: states and symbols in, a typed result out."""

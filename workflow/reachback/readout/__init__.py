@@ -1,0 +1,1 @@
+"""Linear readouts, fitted while states stream past."""

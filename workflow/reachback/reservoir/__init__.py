@@ -1,0 +1,1 @@
+"""Weights, the update and the dump."""
