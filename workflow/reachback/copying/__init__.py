@@ -1,0 +1,1 @@
+"""The copy-distance study: task, models, training and analysis. Only this package uses PyTorch."""
