@@ -1,0 +1,209 @@
+"""The copy-distance study: runs -> rounds of each cliff search -> tables -> figures."""
+
+from snakemake.exceptions import IncompleteCheckpointException
+
+from reachback.study.copy_plan import TABLES as COPY_TABLES
+from reachback.study.copy_plan import CopyPlan, require_pytorch
+
+
+def await_round(search, number):
+    if not workflow.remote_exec:  # a cluster job starts only after its driver has waited
+        checkpoints.copy_cliff.get(search=search, round=number)
+
+
+copy_plan = CopyPlan(plan.settings.copy_study, plan.facts, RESULTS, await_round)
+
+
+def with_pytorch(step):
+    if not (CONDA or step.settled):
+        with plain_errors():
+            require_pytorch()
+    return step
+
+
+copy_run = lambda w: with_pytorch(copy_plan.run(w.variant, int(w.distance), int(w.seed)))
+copy_reach = lambda w: with_pytorch(copy_plan.reach(w.shape))
+copy_round = lambda w: copy_plan.round(w.search, int(w.round))
+copy_tables = lambda w: copy_plan.tables
+copy_figures = lambda w: copy_plan.figures
+copy_reach_figure = lambda w: copy_plan.reach_figure
+
+
+def each_search_at_once():
+    """An input function stops at the first round that it must wait for, so each search has one."""
+
+    def wait(w, search):
+        copy_plan.last_round(search)
+        return []
+
+    return [lambda w, search=search: wait(w, search) for search in copy_plan.settings.searches]
+
+
+def listed_runs_meanwhile(w):
+    """The runs that need not wait for any search, until `needs` can name them."""
+    try:
+        copy_plan.tables
+    except IncompleteCheckpointException:
+        return [path for run in copy_plan.listed_runs.values() for path in run.paths]
+    return []
+
+
+def in_copy_report(path, caption):
+    return report(f"{RESULTS}/{path}", f"../report/{caption}.rst", category="Copy distance")
+
+
+wildcard_constraints:
+    variant=r"[^/]+",
+    shape=r"[^/]+",
+    search=r"[^/]+",
+    distance=r"\d+",
+    round=r"\d+",
+
+
+localrules:
+    copy,
+    copy_cliff,
+
+
+rule copy:
+    """The whole copy-distance study."""
+    input:
+        f"{RESULTS}/tables/copy.csv",
+        f"{RESULTS}/figures/copy_loss.png",
+        f"{RESULTS}/figures/copy_reach.png",
+
+
+rule copy_train:
+    """Train one model at one distance from one seed, on a GPU if the `gpu` resource is above 0."""
+    input:
+        needs(copy_run),
+    output:
+        record=f"{RESULTS}/copy/seed{{seed}}/{{variant}}-L{{distance}}/run.json",
+        weights=f"{RESULTS}/copy/seed{{seed}}/{{variant}}-L{{distance}}/weights.pt",
+    log:
+        f"{RESULTS}/logs/copy/seed{{seed}}/{{variant}}-L{{distance}}.log",
+    benchmark:
+        f"{RESULTS}/benchmarks/copy/seed{{seed}}/{{variant}}-L{{distance}}.tsv"
+    # The longest first, so that no core idles at the end.
+    priority: lambda w: int(100 * copy_plan.minutes_of_work(w.variant, int(w.distance)) ** 0.5)
+    conda:
+        "../../envs/copy.yaml"
+    resources:
+        gpu=copy_plan.gpus,
+        mem_mb=memory(copy_run),
+        runtime=minutes(copy_run),
+    params:
+        settings=settings_of(copy_run),
+        command=command(copy_run),
+    shell:
+        "REACHBACK_GPUS={resources.gpu} {params.command} --log {log:q}"
+
+
+rule copy_reach:
+    """Path counts, and the gradient that reaches each distance at initialisation."""
+    input:
+        needs(copy_reach),
+    output:
+        f"{RESULTS}/copy/reach/{{shape}}.json",
+    log:
+        f"{RESULTS}/logs/copy/reach/{{shape}}.log",
+    benchmark:
+        f"{RESULTS}/benchmarks/copy/reach/{{shape}}.tsv"
+    conda:
+        "../../envs/copy.yaml"
+    resources:
+        mem_mb=memory(copy_reach),
+        runtime=minutes(copy_reach),
+    params:
+        command=command(copy_reach),
+    shell:
+        "{params.command} --log {log:q}"
+
+
+checkpoint copy_cliff:
+    """One round of a cliff search: judge the runs so far, and choose the next distances."""
+    input:
+        needs(copy_round),
+    output:
+        f"{RESULTS}/copy/cliffs/{{search}}/round{{round}}.json",
+    log:
+        f"{RESULTS}/logs/copy/cliffs/{{search}}/round{{round}}.log",
+    benchmark:
+        f"{RESULTS}/benchmarks/copy/cliffs/{{search}}/round{{round}}.tsv"
+    priority: 10**6  # it takes a moment, and further runs wait for it
+    conda:
+        "../../envs/copy.yaml"
+    resources:
+        mem_mb=500,
+        runtime=10,
+    params:
+        command=command(copy_round),
+    shell:
+        "{params.command} --log {log:q}"
+
+
+rule copy_tables:
+    """copy.csv, and the tables of outcomes, curves, positions, gates and cliffs."""
+    input:
+        needs(copy_tables),
+        each_search_at_once(),
+        listed_runs_meanwhile,
+    output:
+        [in_copy_report(f"tables/{name}.csv", "copy_tables") for name in COPY_TABLES],
+    log:
+        f"{RESULTS}/logs/copy/tables.log",
+    benchmark:
+        f"{RESULTS}/benchmarks/copy/tables.tsv"
+    conda:
+        "../../envs/copy.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    params:
+        command=command(copy_tables),
+    shell:
+        "{params.command} --log {log:q}"
+
+
+rule copy_figures:
+    """Loss against distance, and learning curves."""
+    input:
+        needs(copy_figures),
+    output:
+        in_copy_report("figures/copy_loss.png", "copy_loss"),
+        in_copy_report("figures/copy_curves.png", "copy_curves"),
+    log:
+        f"{RESULTS}/logs/copy/figures.log",
+    benchmark:
+        f"{RESULTS}/benchmarks/copy/figures.tsv"
+    conda:
+        "../../envs/copy.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    params:
+        command=command(copy_figures),
+    shell:
+        "{params.command} --log {log:q}"
+
+
+rule copy_reach_figure:
+    """Path count, gradient and outcome against distance."""
+    input:
+        needs(copy_reach_figure),
+    output:
+        in_copy_report("figures/copy_reach.png", "copy_reach"),
+        in_copy_report("tables/copy_reach.csv", "copy_reach"),
+    log:
+        f"{RESULTS}/logs/copy/reach_figure.log",
+    benchmark:
+        f"{RESULTS}/benchmarks/copy/reach_figure.tsv"
+    conda:
+        "../../envs/copy.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    params:
+        command=command(copy_reach_figure),
+    shell:
+        "{params.command} --log {log:q}"
