@@ -13,11 +13,11 @@ import numpy as np
 import webencodings
 from numpy.typing import NDArray
 
+from reachback.arrays import MAX_ALPHABET
 from reachback.corpus.files import is_compressed, read_chunks
 from reachback.errors import ReachbackError
 
 TEXT8_ALPHABET = " abcdefghijklmnopqrstuvwxyz"
-MAX_ALPHABET = 10_000
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 # The text8 alphabet is refused for a text in which more of the letters than this are not a-z.

@@ -1,0 +1,74 @@
+"""Array types, and the padded buffers that kernels work on."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from reachback.errors import ReachbackError
+
+States = NDArray[Any]  # (time, units); row t follows reading symbols[t]
+Symbols = NDArray[Any]  # (time,)
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+MAX_ALPHABET = 10_000
+CACHE_LINE = 64
+
+
+def padded(size: int) -> int:
+    """Kernels work in pieces of 32."""
+    return -(-size // 32) * 32
+
+
+def row_stride(units: int) -> int:
+    """Rows a power of two apart would all compete for one set of the cache."""
+    return padded(units) + 16
+
+
+def aligned_zeros(*shape: int, dtype: type[np.generic] = np.float32) -> NDArray[Any]:
+    size = prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned(values: NDArray[Any], *shape: int) -> Floats:
+    """A float32 copy of `values` in the corner of zeros of this shape."""
+    copy = aligned_zeros(*(shape or values.shape))
+    copy[tuple(map(slice, values.shape))] = values
+    return copy
+
+
+def as_symbols(symbols: ArrayLike | str) -> Symbols:
+    """A string, a sequence or a single column of labels, as a one-dimensional array."""
+    array = np.asarray(list(symbols) if isinstance(symbols, str) else symbols)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1 or not len(array):
+        raise ReachbackError(
+            f"symbols must be one label for each step, not an array of shape {array.shape}; "
+            "for one-hot rows, pass argmax(axis=1)"
+        )
+    if array.dtype.kind == "f" and np.any(array != np.floor(array)):
+        raise ReachbackError("symbols must be labels, such as integers, not real numbers or NaN")
+    return array
+
+
+def as_states(states: ArrayLike, length: int | None = None) -> States:
+    """Check any model's states without copying them, so that a memory map stays on disk."""
+    array = np.asarray(states)
+    if array.ndim != 2 or 0 in array.shape or array.dtype.kind not in "biuf":
+        raise ReachbackError(
+            f"states must be real numbers of shape (time, units), not {array.dtype} {array.shape}"
+        )
+    if length is not None and len(array) != length:
+        raise ReachbackError(f"there are {len(array):,} states but {length:,} symbols")
+    return array
+
+
+def require_finite(states: States) -> None:
+    if not np.isfinite(states).all():
+        raise ReachbackError("the states hold NaN or infinite values")

@@ -1,0 +1,108 @@
+"""Determinism over every recurring context, and the contexts that break it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reachback.arrays import Symbols, as_states, as_symbols
+from reachback.contexts import Groups, Tally, positions_after, recurring_groups, tally
+from reachback.hashes import Hashes, hash_states
+from reachback.reservoir.dump import open_dump
+from reachback.study.job import Job
+
+
+@dataclass(frozen=True)
+class Offender:
+    """A context that leads to more than one state."""
+
+    symbols: Symbols
+    occurrences: int
+    states: int
+
+
+@dataclass(frozen=True)
+class Census(Tally):
+    """The tally at the reported context, and at every length up to the longest."""
+
+    by_context: list[Tally]
+    positions: int
+    distinct_states: int
+    offenders: list[Offender]  # at the reported context, the commonest first
+
+
+def suffix_census(
+    states: ArrayLike,
+    symbols: ArrayLike | str,
+    *,
+    context: int = 20,
+    max_context: int = 64,
+    examples: int = 100,
+    washout: int = 0,
+) -> Census:
+    """Share of all recurring contexts that always lead to the same state.
+
+    states: (time, units); row t follows reading symbols[t].
+    """
+    labels = as_symbols(symbols)
+    hashes = hash_states(as_states(states, len(labels)), positions_after(washout, len(labels)))
+    return _census(hashes, labels, context, max_context, examples)
+
+
+def _census(
+    hashes: Hashes, symbols: Symbols, context: int, max_context: int, examples: int
+) -> Census:
+    """`hashes` are of the states after the washout."""
+    times, tallies = np.arange(len(symbols) - len(hashes), len(symbols)), []
+    longest = max(context, max_context) if context > 0 else context
+    for groups in recurring_groups(symbols, times, hashes, longest):
+        tallies.append(tally(groups))
+        if groups.length == context:
+            offenders = _offenders(groups, symbols, examples)
+    return Census(
+        **vars(tallies[context - 1]),
+        by_context=tallies,
+        positions=len(hashes),
+        distinct_states=1 + int(np.count_nonzero(np.diff(np.sort(hashes)))),
+        offenders=offenders,
+    )
+
+
+def _offenders(groups: Groups, symbols: Symbols, examples: int) -> list[Offender]:
+    sizes = np.diff(groups.starts, append=len(groups.times))
+    broken = np.flatnonzero(~groups.agree)
+    offenders = []
+    for group in broken[np.argsort(-sizes[broken], kind="stable")[:examples]]:
+        start, size = groups.starts[group], int(sizes[group])
+        end = groups.times[start] + 1
+        states = len(set(groups.hashes[start : start + size].tolist()))
+        offenders.append(Offender(symbols[end - groups.length : end], size, states))
+    return offenders
+
+
+def run(job: Job) -> None:
+    with open_dump(job.inputs["dump"]) as dump:
+        result = _census(dump.hashes()[dump.washout :], dump.symbols("validation"), **job.settings)
+    job.record(
+        {
+            "census_determinism": result.value,
+            "census_contexts": result.recurring,
+            "census_offenders": result.recurring - result.deterministic,
+            "distinct_states": result.distinct_states,
+        },
+        {
+            "census_by_context": {
+                "context": [row.context for row in result.by_context],
+                "census_determinism": [row.value for row in result.by_context],
+                "census_contexts": [row.recurring for row in result.by_context],
+                "census_offenders": [
+                    row.recurring - row.deterministic for row in result.by_context
+                ],
+            },
+            "offending_contexts": {
+                "text": ["".join(dump.alphabet[s] for s in o.symbols) for o in result.offenders],
+                "occurrences": [offender.occurrences for offender in result.offenders],
+                "states": [offender.states for offender in result.offenders],
+            },
+        },
+    )

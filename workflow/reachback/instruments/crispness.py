@@ -1,0 +1,51 @@
+"""How tree-like the cloud of states is."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import cophenet, linkage
+from scipy.spatial.distance import squareform
+
+from reachback.arrays import Indices, as_states, require_finite
+from reachback.contexts import positions_after
+from reachback.reservoir.dump import open_dump
+from reachback.study.job import Job
+
+
+def cophenetic_crispness(
+    states: ArrayLike, *, samples: int = 2000, washout: int = 0
+) -> float | None:
+    """Cophenetic correlation of the average-linkage tree on sampled states' Euclidean distances.
+
+    states: (time, units). None if the distances do not vary, as when all states are equal.
+    """
+    rows = as_states(states)
+    points = rows[_sample(positions_after(washout, len(rows)), samples)].astype(np.float64)
+    require_finite(points)
+    if len(points) < 3:
+        return None
+    points -= points[0].copy()  # unlike the mean, this keeps grid states exact
+    products = points @ points.T
+    squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    distances = np.sqrt(squareform(squares, checks=False).clip(min=0))
+    heights = cophenet(linkage(distances, "average"))
+    if not np.ptp(distances) or not np.ptp(heights):
+        return None
+    return float(np.corrcoef(distances, heights)[0, 1])
+
+
+def _sample(times: Indices, samples: int) -> Indices:
+    return np.sort(np.random.default_rng(0).choice(times, min(samples, len(times)), replace=False))
+
+
+def run(job: Job) -> None:
+    with open_dump(job.inputs["dump"]) as dump:
+        stream = dump.stream("validation")
+        times = _sample(stream.washout + np.arange(stream.rows), job.settings["samples"])
+        slots = np.full(len(stream.symbols), -1)  # the last is never sampled, so time -1 finds -1
+        slots[times] = np.arange(len(times))
+        points = np.empty((len(times), stream.units), np.float32)
+        for share in range(stream.shares):
+            for block in stream.blocks(share):
+                wanted = slots[block.times] >= 0
+                points[slots[block.times[wanted]]] = block.states[wanted, : stream.units]
+    job.record({"crispness": cophenetic_crispness(points, samples=len(points))})

@@ -1,0 +1,138 @@
+"""Linear decode depth: how many past symbols ridge probes can read from the state."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reachback.arrays import Doubles, Indices
+from reachback.kernels.classes import count_hits
+from reachback.readout.gram import Gram, cross_products, gram_of, lags_a_pass
+from reachback.readout.linear import Readout
+from reachback.reservoir.dump import open_dump
+from reachback.streams import Block, Stream, array_streams
+from reachback.study.job import Job
+
+DOUBLING_LAGS = np.array([1, 2, 4, 8, 16])
+FURTHER_LAGS = 4  # scored at a time past those, since most curves end soon after
+
+
+@dataclass(frozen=True)
+class Depth:
+    """Element i of each curve is for lag i + 1, and lag 1 is the symbol just read."""
+
+    # Sum of (accuracy - baseline) / (1 - baseline) until the curve has come down to the baseline.
+    # None if it had not by the last lag: a sum that is cut short is not a depth.
+    depth: float | None
+    # Trapezoid integral of accuracy - 1 / alphabet over lags 1, 2, 4, 8 and 16.
+    depth_doubling: float | None
+    accuracy: Doubles
+    baseline: Doubles  # the commonest symbol's share
+
+
+def decode_depth(
+    states: ArrayLike,
+    symbols: ArrayLike | str,
+    *,
+    validation: tuple[ArrayLike, ArrayLike | str] | float = 0.2,
+    washout: int = 0,
+    ridge: float = 1.0,
+    max_lag: int = 1024,
+    threads: int = 1,
+) -> Depth:
+    """Fit one ridge probe for each lag, and score it on held-out states.
+
+    states: (time, units); row t follows reading symbols[t].
+    validation: the (states, symbols) of a second run, or the share of this one to hold out.
+    """
+    train, held_out = array_streams(states, symbols, validation, washout, threads)
+    return measure_depth(
+        train, held_out, gram_of(train, lags_a_pass(train.classes)), ridge, max_lag
+    )
+
+
+def measure_depth(train: Stream, held_out: Stream, gram: Gram, ridge: float, max_lag: int) -> Depth:
+    accuracy, baseline = np.empty(0), np.empty(0)
+    last = min(max_lag, len(train.symbols) - 1, len(held_out.symbols) - 1)
+    end = None
+    for lags, probes in _probes(train, gram, ridge, last):
+        accuracy = np.append(accuracy, _accuracy(held_out, probes, lags))
+        baseline = np.append(baseline, [_commonest_share(held_out, lag) for lag in lags])
+        end = _end_of_curve(accuracy, baseline, held_out.rows)
+        if end is not None and len(accuracy) >= DOUBLING_LAGS[-1]:
+            break
+    depth = doubling = None
+    if end is not None:
+        depth = float(((accuracy - baseline)[:end] / (1 - baseline[:end])).sum())
+    if len(accuracy) >= DOUBLING_LAGS[-1]:
+        doubling = float(
+            np.trapezoid(accuracy[DOUBLING_LAGS - 1] - 1 / train.classes, DOUBLING_LAGS)
+        )
+    return Depth(depth, doubling, accuracy, baseline)
+
+
+def _probes(train: Stream, gram: Gram, ridge: float, last: int) -> Iterator[tuple[range, Readout]]:
+    """Probes for lags 1 to `last`, a few at a time, going back to the training states as needed."""
+    summed, cross, counts = (
+        range(1, min(len(gram.cross), last + 1)),
+        gram.cross[1:],
+        gram.counts[1:],
+    )
+    while summed:
+        done = 0
+        while done < len(summed):
+            lags = summed[done:][
+                : max(FURTHER_LAGS, DOUBLING_LAGS[-1] + 1 - summed[done], summed[done] // 4)
+            ]
+            part = slice(done, done + len(lags))
+            yield lags, Readout(*gram.ridge(cross[part], counts[part], ridge))
+            done += len(lags)
+        summed = range(summed.stop, min(summed.stop + lags_a_pass(train.classes), last + 1))
+        if summed:
+            cross, counts = cross_products(train, gram, summed)
+
+
+def _accuracy(stream: Stream, probes: Readout, lags: range) -> Doubles:
+    def work(blocks: Iterator[Block]) -> Indices:
+        hits = np.zeros(len(lags), np.int64)
+        for block in blocks:
+            count_hits(probes.scores(block), stream.labels(block.times, lags), stream.classes, hits)
+        return hits
+
+    hits = np.sum(list(stream.map(work, f"probes for lags {lags[0]} to {lags[-1]}")), axis=0)
+    return np.asarray(hits / [len(_targets(stream, lag)) for lag in lags])
+
+
+def _targets(stream: Stream, lag: int) -> Indices:
+    return stream.symbols[max(0, stream.washout + 1 - lag) : len(stream.symbols) - lag]
+
+
+def _commonest_share(stream: Stream, lag: int) -> float:
+    targets = _targets(stream, lag)
+    return float(np.bincount(targets).max() / len(targets))
+
+
+def _end_of_curve(accuracy: Doubles, baseline: Doubles, rows: int) -> int | None:
+    """How many lags count: those before the first, from the peak on, that is at the baseline.
+
+    Far probes answer with the commonest symbol, give or take a few rows, so "at" means within the
+    standard error of its share.
+    """
+    excess = accuracy - baseline
+    down = excess <= np.sqrt(baseline * (1 - baseline) / rows)
+    down[: excess.argmax()] &= down[excess.argmax()]
+    return int(down.argmax()) if down.any() else None
+
+
+def run(job: Job) -> None:
+    with open_dump(job.inputs["dump"]) as dump:
+        streams = (dump.stream(split, job.threads) for split in ("train", "validation"))
+        result = measure_depth(*streams, Gram.load(job.inputs["gram"]), **job.settings)  # type: ignore[call-arg]
+    lags = list(range(1, len(result.accuracy) + 1))
+    curves = {"lag": lags, "accuracy": result.accuracy, "baseline": result.baseline}
+    note = None if result.depth is not None else f"still above the baseline at lag {lags[-1]}"
+    job.record(
+        {"depth": result.depth, "depth_doubling": result.depth_doubling, "depth_note": note},
+        {"decode_curves": curves},
+    )

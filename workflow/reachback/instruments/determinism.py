@@ -1,0 +1,74 @@
+"""Suffix determinism, as the paper samples it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reachback.arrays import Indices, Symbols, as_states, as_symbols
+from reachback.contexts import Tally, positions_after, recurring_groups, tally
+from reachback.hashes import Hashes, hash_states
+from reachback.reservoir.dump import open_dump
+from reachback.study.job import Job
+
+
+@dataclass(frozen=True)
+class Determinism(Tally):
+    """The tally at the longest context, and at every length up to it."""
+
+    by_context: list[Tally]
+
+
+def suffix_determinism(
+    states: ArrayLike,
+    symbols: ArrayLike | str,
+    *,
+    context: int = 20,
+    samples: int = 40_000,
+    washout: int = 0,
+) -> Determinism:
+    """Share of recurring contexts that always lead to the same state, among sampled positions.
+
+    states: (time, units); row t follows reading symbols[t].
+    """
+    labels = as_symbols(symbols)
+    rows = as_states(states, len(labels))
+    return _determinism(lambda times: hash_states(rows, times), labels, washout, context, samples)
+
+
+def _determinism(
+    hashes_at: Callable[[Indices], Hashes],
+    symbols: Symbols,
+    washout: int,
+    context: int,
+    samples: int,
+) -> Determinism:
+    times = positions_after(washout, len(symbols))
+    if samples < len(times):
+        # A fixed seed: every cell and every reservoir seed is judged on the same positions.
+        times = np.sort(np.random.default_rng(0).choice(times, samples, replace=False))
+    tallies = list(map(tally, recurring_groups(symbols, times, hashes_at(times), context)))
+    return Determinism(**vars(tallies[-1]), by_context=tallies)
+
+
+def run(job: Job) -> None:
+    with open_dump(job.inputs["dump"]) as dump:
+        symbols = dump.symbols("validation")
+        result = _determinism(dump.hashes().take, symbols, dump.washout, **job.settings)
+    job.record(
+        {
+            "determinism": result.value,
+            "determinism_low": result.interval[0],
+            "determinism_high": result.interval[1],
+            "recurring_contexts": result.recurring,
+            "context": result.context,
+        },
+        {
+            "determinism_by_context": {
+                "context": [row.context for row in result.by_context],
+                "determinism": [row.value for row in result.by_context],
+                "recurring_contexts": [row.recurring for row in result.by_context],
+            }
+        },
+    )

@@ -1,0 +1,190 @@
+"""How long two copies of a reservoir, given different pasts and then one text, stay apart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reachback.arrays import Doubles, Floats, Symbols, aligned, as_symbols
+from reachback.errors import ReachbackError
+from reachback.reservoir.dump import open_dump
+from reachback.reservoir.model import Reservoir
+from reachback.reservoir.simulator import Simulator
+from reachback.reservoir.spectrum import spectral_radius
+from reachback.study.job import Job
+
+PAST = 200  # symbols in each past
+BATCH = 64  # pairs run together: few enough to stay in the cache
+CONTRACTION_STEPS = 48
+# Below this share of its first size, a difference is lost in float32's own rounding.
+FAINTEST = 1e-5
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Element k of each curve is for k shared symbols."""
+
+    times: Doubles  # for each pair; infinite if it was still apart at the end
+    merged: Doubles  # the share of pairs that have merged
+    # mean over pairs of exp(-sum_i min(1, 2^b |d_i|)), with d the difference in an unrounded run.
+    # It assumes that differences do not spread, so it is None unless the reservoir is a chain.
+    predicted: Doubles | None
+    contraction: float | None  # of an unrounded difference, per step
+    damage_gain: float  # how many one-level differences each one causes a step later
+
+    @property
+    def mean(self) -> float | None:
+        """None unless every pair merged: the mean of the others would be too low."""
+        return float(self.times.mean()) if np.isfinite(self.times).all() else None
+
+    @property
+    def predicted_mean(self) -> float | None:
+        if self.predicted is None or self.predicted[-1] < 0.999:
+            return None
+        return float((1 - self.predicted).sum())
+
+
+def merge_times(
+    reservoir: Reservoir, symbols: ArrayLike, *, pairs: int = 512, steps: int = 400
+) -> Merge:
+    """Measure and predict merge times, with pasts and shared text drawn from `symbols`.
+
+    reservoir: `dump.reservoir`, or a fitted `QuantizedReservoir`'s `reservoir_`.
+    """
+    if pairs < 1 or steps < 1:
+        raise ReachbackError("pairs and steps must be at least 1")
+    text = as_symbols(symbols)
+    rounded, unrounded = Simulator(reservoir), Simulator(replace(reservoir, bits=None))
+    predicts = reservoir.recurrence.is_chain and reservoir.leak == 1 and reservoir.bits is not None
+    times, slopes = [], np.zeros(reservoir.units)
+    distance, predicted = np.zeros(steps + 1), np.zeros(steps + 1)
+    for batch, (pasts, shared) in enumerate(_draw(text, pairs, steps)):
+        states = _after(rounded, pasts)
+        slopes += _slopes(reservoir, rounded.public(states), shared[:, 0]).sum(axis=0)
+        times.append(_times(rounded, states, shared))
+        if not predicts and batch:
+            continue  # for the contraction alone, one batch is plenty
+        predicted += len(shared) // 2
+        for k, gaps in enumerate(
+            _gaps(unrounded, pasts, shared[:, : steps if predicts else CONTRACTION_STEPS])
+        ):
+            distance[k] += gaps.sum()
+            flips = np.minimum(1, gaps * np.float32(2.0 ** (reservoir.bits or 0))).sum(axis=1)
+            predicted[k] += np.expm1(-flips).sum()
+    measured = np.concatenate(times)
+    merged = np.searchsorted(np.sort(measured), np.arange(steps + 1), side="right") / pairs
+    return Merge(
+        measured,
+        merged,
+        (predicted / pairs).clip(0, 1) if predicts else None,
+        _contraction(distance),
+        _damage_gain(reservoir, slopes / (2 * pairs)),
+    )
+
+
+def _draw(text: Symbols, pairs: int, steps: int) -> Iterator[tuple[Symbols, Symbols]]:
+    """Pasts and shared text for a batch of pairs, whose two copies are neighbouring rows."""
+    starts = np.random.default_rng(0).integers(len(text), size=(pairs, 3))
+    for first in range(0, pairs, BATCH):
+        batch = starts[first : first + BATCH]
+        pasts = batch[:, :2].reshape(-1, 1) + np.arange(PAST)
+        shared = batch[:, 2:].repeat(2, axis=0) + np.arange(steps)
+        yield text.take(pasts, mode="wrap"), text.take(shared, mode="wrap")
+
+
+def _after(simulator: Simulator, pasts: Symbols) -> Floats:
+    states = simulator.zeros(len(pasts))
+    simulator.advance(states, pasts)
+    return states
+
+
+def _times(simulator: Simulator, states: Floats, shared: Symbols) -> Doubles:
+    """Equal states stay equal, so look only now and then, and rerun the pairs that have met."""
+
+    def equal(states: Floats) -> Any:
+        return (states[0::2] == states[1::2]).all(axis=1)
+
+    times = np.where(equal(states), 0, np.inf)
+    for start in range(0, shared.shape[1], 16):
+        rows = np.flatnonzero(np.isinf(times).repeat(2))
+        if not len(rows):
+            break
+        before, after, piece = (
+            aligned(states[rows]),
+            aligned(states[rows]),
+            shared[rows, start : start + 16],
+        )
+        simulator.advance(after, piece)
+        states[rows], met = after, equal(after).repeat(2)
+        before, piece, lasted = aligned(before[met]), piece[met], start + 1
+        for k in range(piece.shape[1] - 1 if met.any() else 0):
+            simulator.advance(before, piece[:, k : k + 1])
+            lasted += ~equal(before)
+        times[rows[met][0::2] // 2] = lasted
+    return times
+
+
+def _gaps(simulator: Simulator, pasts: Symbols, shared: Symbols) -> Iterator[Floats]:
+    """|difference| (pairs, units) after 0, 1, ... shared symbols, until none is left."""
+    states = _after(simulator, pasts)
+    for k in range(shared.shape[1] + 1):
+        gaps = np.abs(states[0::2] - states[1::2])
+        if not gaps.any():
+            return
+        yield gaps
+        simulator.advance(states, shared[:, k : k + 1])
+
+
+def _contraction(distance: Doubles) -> float | None:
+    """The rate of the exponential that fits the summed difference."""
+    visible = distance[: CONTRACTION_STEPS + 1]
+    visible = visible[np.minimum.accumulate(visible) > FAINTEST * distance[0]]
+    if len(visible) < 2:
+        return None
+    return float(np.exp(np.polyfit(np.arange(len(visible)), np.log(visible), 1)[0]))
+
+
+def _slopes(reservoir: Reservoir, states: Floats, symbols: Symbols) -> Doubles:
+    """The activation's slope in the step from each state."""
+    total = (states @ reservoir.recurrence.to_sparse().T + reservoir.drive[symbols]).astype(float)
+    if reservoir.activation == "tanh":
+        return np.asarray(1 - np.tanh(total) ** 2)
+    return np.asarray(np.abs(total) < (1 if reservoir.activation == "clip" else np.inf), float)
+
+
+def _damage_gain(reservoir: Reservoir, slopes: Doubles) -> float:
+    """The spectral radius of diag(mean slope) |W|, with the leak's share of the state added."""
+    matrix = reservoir.recurrence
+    gains = slopes[matrix.targets] * np.abs(matrix.weights)
+    radius = spectral_radius(replace(matrix, weights=gains).to_sparse())
+    if not radius and matrix.is_chain and len(gains) and gains.all():
+        radius = float(np.exp(np.log(gains).mean()))  # an open line has no radius
+    return 1 - reservoir.leak + reservoir.leak * radius
+
+
+def run(job: Job) -> None:
+    with open_dump(job.inputs["dump"]) as dump:
+        result = merge_times(dump.reservoir, dump.symbols("validation"), **job.settings)
+    predicted = np.ones_like(result.merged) if result.predicted is None else result.predicted
+    # The curves are cut where both have arrived.
+    shown = 1 + min(len(predicted) - 1, int(((result.merged < 1) | (predicted < 0.9995)).sum()))
+    median = float(np.median(result.times))
+    job.record(
+        {
+            "merge_time": result.mean,
+            "merge_time_median": median if np.isfinite(median) else None,
+            "merged_share": result.merged[-1],
+            "merge_time_predicted": result.predicted_mean,
+            "contraction": result.contraction,
+            "damage_gain": result.damage_gain,
+        },
+        {
+            "merge_curves": {
+                "shared_symbols": list(range(shown)),
+                "merged": result.merged[:shown],
+                "predicted": [None] * shown if result.predicted is None else predicted[:shown],
+            }
+        },
+    )

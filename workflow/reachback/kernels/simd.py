@@ -1,0 +1,141 @@
+"""A vector of 16 float32 for Numba kernels.
+
+Each operation is one IEEE operation in every lane, so results are the same on every CPU: LLVM only
+chooses how many registers a vector takes. Offsets count elements from the start of an array's
+data, and nothing is bounds-checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 16
+
+I32 = ir.IntType(32)
+FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("reachback.vector")
+
+
+VECTOR = VectorType()
+register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
+
+
+class Emitter:
+    """Writes LLVM instructions into the kernel being compiled."""
+
+    def __init__(self, context: Any, builder: ir.IRBuilder) -> None:
+        self.context, self.ir = context, builder
+
+    def value(self, kind: Any, value: Any) -> Any:
+        """An argument as LLVM sees it: an array is its data, and a number is a whole vector."""
+        if isinstance(kind, types.Array):
+            return self.context.make_array(kind)(self.context, self.ir, value).data
+        if isinstance(kind, types.Float):
+            return self.splat(self.context.cast(self.ir, value, kind, types.float32))
+        if isinstance(kind, types.Integer):
+            return self.context.cast(self.ir, value, kind, types.intp)
+        return value
+
+    def at(self, data: Any, offset: Any, kind: ir.Type = FLOATS) -> Any:
+        return self.ir.bitcast(self.ir.gep(data, [offset]), kind.as_pointer())
+
+    def load(self, data: Any, offset: Any, kind: ir.Type = FLOATS) -> Any:
+        return self.ir.load(self.at(data, offset, kind), align=4, typ=kind)
+
+    def store(self, data: Any, offset: Any, value: Any) -> None:
+        self.ir.store(value, self.at(data, offset, value.type), align=4)
+
+    def shuffle(self, first: Any, second: Any, lanes: list[int]) -> Any:
+        return self.ir.shuffle_vector(first, second, ir.VectorType(I32, len(lanes))(lanes))
+
+    def splat(self, scalar: Any) -> Any:
+        one = self.ir.insert_element(ir.VectorType(scalar.type, WIDTH)(None), scalar, I32(0))
+        return self.shuffle(one, one, [0] * WIDTH)
+
+    def call(self, name: str, *values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [value.type for value in values])
+        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), values)
+
+
+def instruction(returns: Any = VECTOR) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `emit(emitter, *LLVM values)` into a function that kernels can call."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typer(typing_context: Any, *kinds: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+                emitter = Emitter(context, builder)
+                values = cgutils.unpack_tuple(builder, packed[0])
+                return emit(emitter, *map(emitter.value, kinds, values))
+
+            return returns(types.StarArgTuple.from_types(kinds)), generate
+
+        return intrinsic(typer)
+
+    return define
+
+
+def _llvm(name: str) -> Any:
+    return instruction()(lambda e, *values: e.call(f"llvm.{name}.v16f32", *values))
+
+
+def _choose(comparison: str) -> Any:
+    # Written so that a NaN in the second argument comes through.
+    return instruction()(lambda e, a, b: e.ir.select(e.ir.fcmp_ordered(comparison, a, b), a, b))
+
+
+splat = instruction()(lambda e, number: number)
+load = instruction()(Emitter.load)
+store = instruction(types.none)(Emitter.store)
+fma, rint, trunc = _llvm("fma"), _llvm("rint"), _llvm("trunc")
+minimum, maximum = _choose("<"), _choose(">")
+
+
+@instruction()
+def gather(e: Emitter, values: Any, indices: Any, offset: Any) -> Any:
+    """values[indices[offset : offset + 16]], by plain loads: gather instructions are slower."""
+    vector = FLOATS(None)
+    for lane in range(WIDTH):
+        index = e.ir.load(e.ir.gep(indices, [e.ir.add(offset, offset.type(lane))]))
+        value = e.ir.load(e.ir.gep(values, [e.ir.zext(index, offset.type)]))
+        vector = e.ir.insert_element(vector, value, I32(lane))
+    return vector
+
+
+@instruction(types.none)
+def transpose(
+    e: Emitter, old: Any, read: Any, down: Any, new: Any, write: Any, across: Any
+) -> None:
+    """Transpose the 16 x 16 tile of `old` at `read` into `new` at `write`, given row strides."""
+
+    def row(start: Any, stride: Any, index: int) -> Any:
+        return e.ir.add(start, e.ir.mul(stride, stride.type(index)))
+
+    rows = [e.load(old, row(read, down, index)) for index in range(WIDTH)]
+    low = [lane // 2 + WIDTH * (lane % 2) for lane in range(WIDTH)]
+    halves = (low, [lane + WIDTH // 2 for lane in low])
+    for _ in range(4):  # four perfect shuffles
+        rows = [e.shuffle(rows[i], rows[i + 8], half) for i in range(8) for half in halves]
+    for index, vector in enumerate(rows):
+        e.store(new, row(write, across, index), vector)
+
+
+def _overload(operation: Any, name: str) -> None:
+    apply = instruction()(lambda e, a, b: getattr(e.ir, name)(a, b))
+    overload(operation, jit_options={"forceinline": True})(
+        lambda a, b: (lambda a, b: apply(a, b)) if VECTOR in (a, b) else None
+    )
+
+
+_overload(operator.add, "fadd")
+_overload(operator.sub, "fsub")
+_overload(operator.mul, "fmul")
+_overload(operator.truediv, "fdiv")

@@ -1,0 +1,135 @@
+"""The Gram matrix of the training states, and its sums by class: all that ridge regression needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reachback import store
+from reachback.arrays import Doubles, aligned_zeros, padded, row_stride
+from reachback.errors import ReachbackError
+from reachback.kernels import products
+from reachback.kernels.classes import GROUP, add_class_sums
+from reachback.reservoir.dump import open_dump
+from reachback.streams import NEXT, SHARE_ROWS, Block, Stream
+from reachback.study.job import Job
+
+# Lags summed in one pass: enough for most reservoirs' curves, fewer for a large alphabet.
+MOST_LAGS = 24
+MOST_COLUMNS = 2048
+
+
+def lags_a_pass(classes: int) -> int:
+    return max(1, min(MOST_LAGS, MOST_COLUMNS // classes))
+
+
+@dataclass(frozen=True)
+class Gram:
+    """Statistics of n training states X, centred on their mean, and one-hot targets Y by lag."""
+
+    rows: int
+    mean: Doubles  # (units,)
+    eigenvalues: Doubles  # (units,), of X'X
+    eigenvectors: Doubles  # (units, units)
+    cross: Doubles  # (lags, classes, units): Y'X for lags 0, 1, ...
+    counts: Doubles  # (lags, classes)
+
+    def ridge(self, cross: Doubles, counts: Doubles, penalty: float) -> tuple[Doubles, Doubles]:
+        """Weights (units, targets) and intercepts that minimise |Y - XW - b|^2 + penalty |W|^2."""
+        if not penalty > 0:
+            raise ReachbackError(f"the ridge penalty must be positive, not {penalty}")
+        rotated = self.eigenvectors.T @ cross.reshape(-1, len(self.mean)).T
+        weights = self.eigenvectors @ (rotated / (self.eigenvalues[:, None] + penalty))
+        return weights, counts.ravel() / self.rows - self.mean @ weights
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with store.open_file(path, "gram") as file:
+            return cls(**{field.name: file[field.name][()] for field in fields(cls)})
+
+
+def gram_of(train: Stream, last_lag: int) -> Gram:
+    """One pass over `train`. For states on a grid the sums are exact, being of integers."""
+    units, size = train.units, padded(train.units)
+    packing = products.exact_packing(train.largest_level, SHARE_ROWS)
+    sums = _ClassSums(train, range(NEXT, last_lag + 1))
+
+    def work(blocks: Iterator[Block]) -> tuple[NDArray[Any], Any]:
+        square = aligned_zeros(size, row_stride(units), dtype=np.int32)
+        panels = aligned_zeros(
+            size // products.PANEL, products.DEPTH, products.PANEL, dtype=np.int32
+        )
+        part = sums.blank()
+        for block in blocks:
+            products.add_gram(block.states, packing, train.scale, panels, square)
+            sums.add_block(part, block)
+        return (square.view(np.float32) if packing == 1 else square)[:units, :units], part
+
+    gram = np.zeros((units, units))
+    for square, part in train.map(work, "Gram matrix"):
+        gram += square
+        sums.add(part)
+    total = sums.totals()[NEXT].sum(axis=0)
+    if packing == 4:
+        gram -= products.BYTE_OFFSET * train.scale * total[:, None]
+    if packing > 1:
+        gram /= train.scale**2
+    mean = total / train.rows
+    gram -= np.outer(total, mean)
+    if not np.isfinite(gram).all():
+        raise ReachbackError("the states are too large for float32: scale them down")
+    eigenvalues, eigenvectors = np.linalg.eigh(gram, UPLO="L")
+    return Gram(train.rows, mean, eigenvalues.clip(min=0), eigenvectors, *sums.centred(mean))
+
+
+def cross_products(train: Stream, gram: Gram, lags: range) -> tuple[Doubles, Doubles]:
+    """`Gram.cross` and `Gram.counts` for further lags, at the cost of another pass."""
+    sums = _ClassSums(train, lags)
+
+    def work(blocks: Iterator[Block]) -> Any:
+        part = sums.blank()
+        for block in blocks:
+            sums.add_block(part, block)
+        return part
+
+    for part in train.map(work, f"sums for lags {lags[0]} to {lags[-1]}"):
+        sums.add(part)
+    return sums.centred(gram.mean)
+
+
+class _ClassSums:
+    """For each lag, the sum of the states by the symbol that far back. Slot 0 is for no symbol."""
+
+    def __init__(self, stream: Stream, lags: range) -> None:
+        self.stream, self.lags = stream, lags
+        self.shape = (padded(stream.units) // GROUP, len(lags), stream.classes + 1, GROUP)
+        self.sums, self.counts = np.zeros(self.shape), np.zeros(self.shape[1:3])
+
+    def blank(self) -> tuple[NDArray[Any], Doubles]:
+        return aligned_zeros(*self.shape), np.zeros(self.shape[1:3])
+
+    def add_block(self, part: tuple[NDArray[Any], Doubles], block: Block) -> None:
+        add_class_sums(block.states, self.stream.labels(block.times, self.lags), *part)
+
+    def add(self, part: tuple[NDArray[Any], Doubles]) -> None:
+        self.sums += part[0]
+        self.counts += part[1]
+
+    def totals(self) -> Doubles:
+        by_unit = self.sums.transpose(1, 2, 0, 3).reshape(*self.counts.shape, -1)
+        return by_unit[:, 1:, : self.stream.units]
+
+    def centred(self, mean: Doubles) -> tuple[Doubles, Doubles]:
+        counts = self.counts[:, 1:]
+        return self.totals() - counts[..., None] * mean, counts
+
+
+def run(job: Job) -> None:
+    with open_dump(job.inputs["dump"]) as dump:
+        train = dump.stream("train", job.threads)
+        gram = gram_of(train, lags_a_pass(train.classes))
+    with store.create(job.outputs["result"], "gram", job.provenance) as file:
+        file.update(vars(gram))

@@ -1,0 +1,156 @@
+"""States that stream past a readout in blocks, from a dump or from an array."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from reachback.arrays import (
+    MAX_ALPHABET,
+    Floats,
+    Indices,
+    States,
+    Symbols,
+    aligned_zeros,
+    as_states,
+    as_symbols,
+    padded,
+    require_finite,
+    row_stride,
+)
+from reachback.errors import ReachbackError
+from reachback.progress import progress
+
+T = TypeVar("T")
+
+BLOCK_ROWS = 1024
+SHARE_ROWS = 16 * BLOCK_ROWS
+NEXT = 0  # the lag of the symbol to come; lag 1 is the symbol just read
+
+
+class Block(NamedTuple):
+    """Valid until the next block is asked for. Padding rows hold zeros, and have time -1."""
+
+    states: Floats  # (rows, stride), in an order of units that is the stream's own
+    times: Indices  # (rows,)
+
+
+class Stream(ABC):
+    """The states of one sequence after its washout, less the last, which has no next symbol.
+
+    They come in shares that are each spread over the whole sequence. Shares do not depend on the
+    number of threads, and their results are added in order, so neither does any sum.
+    """
+
+    # If states * scale are integers: the scale, and a bound on those integers.
+    scale = 1.0
+    largest_level = np.inf
+    shares: int
+
+    def __init__(self, symbols: Symbols, classes: int, units: int, washout: int, threads: int):
+        self.symbols, self.classes, self.units = symbols, classes, units
+        self.washout, self.threads = washout, threads
+        self.rows = len(symbols) - 1 - washout
+        if self.rows < 1:
+            raise ReachbackError(
+                f"{len(symbols):,} states leave nothing after a washout of {washout}: "
+                "give more of them, or lower the washout"
+            )
+
+    @abstractmethod
+    def blocks(self, share: int) -> Iterator[Block]: ...
+
+    def labels(self, times: Indices, lags: Sequence[int]) -> NDArray[np.int32]:
+        """(rows, lags): the symbol that far back from each time, or -1 where there is none."""
+        at = times[:, None] + (1 - np.asarray(lags))
+        labels = self.symbols.take(at, mode="clip").astype(np.int32)
+        labels[(at < 0) | (times < 0)[:, None]] = -1
+        return labels
+
+    def map(self, work: Callable[[Iterator[Block]], T], label: str) -> Iterator[T]:
+        """Apply `work` to each share's blocks, and yield the results in order."""
+        return progress(self._map(work), self.shares, label)
+
+    def _map(self, work: Callable[[Iterator[Block]], T]) -> Iterator[T]:
+        if self.threads == 1 or self.shares == 1:
+            yield from (work(self.blocks(share)) for share in range(self.shares))
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            running: deque[Future[T]] = deque()
+            for share in range(self.shares):
+                running.append(pool.submit(work, self.blocks(share)))
+                if len(running) > self.threads:  # unlike pool.map, this bounds what is held
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
+
+
+class ArrayStream(Stream):
+    """Any model's states, less `centre`, which keeps a large offset from swamping float32."""
+
+    def __init__(
+        self,
+        states: States,
+        symbols: Symbols,
+        classes: int,
+        washout: int,
+        threads: int,
+        centre: States,
+    ) -> None:
+        super().__init__(symbols, classes, states.shape[1], washout, threads)
+        self._states, self._centre = states, centre
+        self._blocks = -(-self.rows // BLOCK_ROWS)
+        self.shares = -(-self.rows // SHARE_ROWS)
+
+    def blocks(self, share: int) -> Iterator[Block]:
+        rows = padded(-(-self.rows // self._blocks))
+        states = aligned_zeros(rows, row_stride(self.units))
+        for block in range(share, self._blocks, self.shares):
+            chosen = slice(self.washout + block, len(self.symbols) - 1, self._blocks)
+            times, source = np.full(rows, -1), self._states[chosen]
+            times[: len(source)] = np.arange(chosen.start, chosen.stop, chosen.step)
+            np.subtract(source, self._centre, out=states[: len(source), : self.units])
+            states[len(source) :] = 0
+            yield Block(states, times)
+
+
+def array_streams(
+    states: ArrayLike,
+    symbols: ArrayLike | str,
+    validation: tuple[ArrayLike, ArrayLike | str] | float,
+    washout: int,
+    threads: int,
+) -> tuple[Stream, Stream]:
+    """Training and validation streams. `validation` is a second run, or the share to hold out."""
+    if washout < 0 or threads < 1:
+        raise ReachbackError("washout must be at least 0, and threads at least 1")
+    labels = [as_symbols(symbols)]
+    runs = [as_states(states, len(labels[0]))]
+    if isinstance(validation, tuple | list):
+        labels.append(as_symbols(validation[1]))
+        runs.append(as_states(validation[0], len(labels[1])))
+        if runs[1].shape[1] != runs[0].shape[1]:
+            raise ReachbackError("the training and validation states differ in their units")
+        washouts = [washout, washout]
+    elif 0 < validation < 1:
+        # The held-out end keeps its past, as a long washout, so that every lag has a target.
+        cut = round(len(runs[0]) * (1 - validation))
+        labels, runs = [labels[0][:cut], labels[0]], [runs[0][:cut], runs[0]]
+        washouts = [washout, cut]
+    else:
+        raise ReachbackError("validation must be (states, symbols), or a share between 0 and 1")
+    alphabet = np.unique(np.concatenate([np.unique(part) for part in labels]))
+    if len(alphabet) > MAX_ALPHABET:
+        raise ReachbackError(f"there are {len(alphabet):,} symbols; the limit is {MAX_ALPHABET:,}")
+    for run in runs:
+        require_finite(np.array([run.min(initial=0), run.max(initial=0)]))
+    sample = runs[0][:: 1 + len(runs[0]) // 1000]
+    centre = sample.mean(axis=0, dtype=np.float64).astype(np.result_type(sample, np.float32))
+    train, held_out = (
+        ArrayStream(run, np.searchsorted(alphabet, part), len(alphabet), skip, threads, centre)
+        for run, part, skip in zip(runs, labels, washouts, strict=True)
+    )
+    return train, held_out
