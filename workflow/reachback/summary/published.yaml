@@ -6,7 +6,16 @@ freezing:
     Mixing One", 2026-08-12
   corpus: text8
   splits: {train: 2000000, validation: 500000, test: 500000}
+  alphabet_size: 27
   seeds: [0, 899931030]
+  # The settings under which these values apply, with our choices where the paper states none.
+  reservoir: {units: 1024, leak: 1.0, washout: 200, input_code: hadamard, input_scale: 1.0, rounding: nearest}
+  bias_scale: {tanh: 0.2, linear: 0.0}
+  fan_in: {sparse: 10}
+  instruments:
+    determinism: {samples: 40000, context: 20}
+    depth: {ridge: 1.0}
+    bpc: {ridge: 1.0, c: 1.0}
   # Values are [seed 0, seed 899931030], or one value where the paper gives seed 0 alone.
   # What the paper calls depth is set beside depth_doubling. The depths at b = 2 of rho 0.95, and of
   # the second seed at b = 2 and 4 of rho 0.8, follow from the ranges and slopes that it gives.
