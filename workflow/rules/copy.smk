@@ -1,4 +1,4 @@
-"""The copy-distance study: runs -> rounds of each cliff search -> tables -> figures."""
+# The copy-distance study: runs -> rounds of each cliff search -> tables -> figures.
 
 from snakemake.exceptions import IncompleteCheckpointException
 

@@ -8,7 +8,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from reachback.study.job import Job
 from reachback.summary.style import RAMP, save_figure, use_style
@@ -45,6 +45,13 @@ def distance_axis(axes: Axes, distances: pd.Series) -> None:
     else:
         axes.set_xlim(distances.min() - 1, distances.max() + 1)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def logarithmic(axes: Axes) -> None:
+    """A logarithmic y axis that leaves zeros out, with plain numbers for labels."""
+    axes.set_yscale("log", nonpositive="mask")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def loss_figure(summary: pd.DataFrame) -> Figure:
@@ -84,7 +91,9 @@ def curves_figure(curves: pd.DataFrame) -> Figure:
             handlelength=1,
             frameon=False,
         )
-        axes.set(yscale="log", xlim=(0, None))
+        axes.set_xlim(left=0)
+        logarithmic(axes)
+    figure.axes[0].set_ylim(min(curves.loss.min() / 2, 0.5), 2 * curves.loss.max())
     figure.supxlabel("training step", size="medium")
     figure.supylabel("validation loss (nats)", size="medium")
     return figure

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from reachback.study.job import Job
-from reachback.summary.copy_figures import CHANCE
+from reachback.summary.copy_figures import CHANCE, logarithmic
 from reachback.summary.copy_records import records
 from reachback.summary.style import save_figure, save_table, use_style
 
@@ -16,7 +16,7 @@ COLUMNS = [
     *["paths_with_skips", "paths_without_skips", "gradient"],
 ]
 MOST_COLUMNS = 8
-SMALLEST_GRADIENT = 1e-8  # an RNN's goes on falling for 25 more decades
+SMALLEST_GRADIENT = 1e-7  # a recurrent model's goes on falling, and would flatten the rest
 
 
 def reach_table(job: Job, runs: pd.DataFrame) -> pd.DataFrame:
@@ -33,52 +33,57 @@ def reach_table(job: Job, runs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _draw_paths(axes: Axes, rows: pd.DataFrame) -> None:
-    counts = rows.drop_duplicates("distance").set_index("distance")
-    for column, skips in (("paths_with_skips", True), ("paths_without_skips", False)):
-        own = skips == rows.residual.iloc[0]
-        label = f"{'with' if skips else 'without'} skips"
-        axes.plot(counts[column], c="C0" if own else ".6", ls="-" if own else "--", label=label)
-    axes.set_yscale("log", nonpositive="mask")
-    axes.legend(fontsize="x-small")
-
-
-def _draw_shape(gradient: Axes, loss: Axes, rows: pd.DataFrame, color: str) -> None:
+def _draw_outcome(gradient: Axes, loss: Axes, rows: pd.DataFrame, color: str) -> None:
     mean = rows.groupby("distance")[["gradient", "best_loss"]].mean()
     gradient.plot(mean.gradient, color=color, label=rows["shape"].iloc[0])
-    loss.plot(mean.best_loss.dropna(), color=color, lw=1)
-    loss.plot(rows.distance, rows.best_loss, "o", color=color, ms=4)
+    loss.plot(mean.best_loss.dropna(), color=color, lw=1, alpha=0.5)
+    loss.plot(rows.distance, rows.best_loss, "o", color=color, mfc="none")
+
+
+def _draw_convolutional(paths: Axes, gradient: Axes, loss: Axes, rows: pd.DataFrame) -> int:
+    """One shape, with and without skip connections; gives the last distance worth showing."""
+    counts = rows.drop_duplicates("distance").set_index("distance")
+    for residual, word, color in ((True, "with", "C0"), (False, "without", "C1")):
+        paths.plot(counts[f"paths_{word}_skips"], color=color, label=f"{word} skips")
+        if (rows.residual == residual).any():
+            _draw_outcome(gradient, loss, rows[rows.residual == residual], color)
+    paths.legend(fontsize="small", loc="best")
+    return int(rows.distance[rows.paths_with_skips > 0].max())
+
+
+def _draw_others(paths: Axes, gradient: Axes, loss: Axes, rows: pd.DataFrame) -> int:
+    for index, (_, shape) in enumerate(rows.groupby("shape")):
+        _draw_outcome(gradient, loss, shape, f"C{2 + index}")
+    paths.axis("off")
+    paths.legend(*gradient.get_legend_handles_labels(), loc="lower center")
+    return int(rows.distance[rows.best_loss.notna()].max())
 
 
 def reach_figure(table: pd.DataFrame) -> Figure:
     """A column for each convolutional shape, and one for all the models that have no paths."""
     has_paths = table.paths_with_skips.notna()
-    columns = list(table[has_paths].groupby("shape", sort=False))[:MOST_COLUMNS]
-    columns += [] if has_paths.all() else [("other models", table[~has_paths])]
-    size = (0.8 + 2.9 * len(columns), 7.5)
+    families = table[has_paths].groupby(table["shape"].str.removesuffix("-noskip"))
+    columns = [(title, rows, _draw_convolutional) for title, rows in families][:MOST_COLUMNS]
+    columns += [] if has_paths.all() else [("other models", table[~has_paths], _draw_others)]
+    size = (1 + 2.9 * len(columns), 7.5)
     figure, grid = plt.subplots(
         3, len(columns), figsize=size, sharex="col", sharey="row", squeeze=False
     )
-    for (paths, gradient, loss), (title, rows) in zip(grid.T, columns, strict=True):
+    for (paths, gradient, loss), (title, rows, draw) in zip(grid.T, columns, strict=True):
+        last = draw(paths, gradient, loss, rows)
         paths.set_title(title)
-        for index, (_, shape) in enumerate(rows.groupby("shape", sort=False)):
-            _draw_shape(gradient, loss, shape, f"C{index}")
-        if rows.paths_with_skips.notna().any():
-            _draw_paths(paths, rows)
-            last = rows.distance[rows.paths_with_skips > 0].max() + 2
-        else:
-            paths.axis("off")
-            paths.legend(*gradient.get_legend_handles_labels(), loc="lower center")
-            last = rows.distance[rows.best_loss.notna()].max() + 2
-        gradient.set_yscale("log", nonpositive="mask")
         loss.axhline(CHANCE, color=".6", linestyle=":", zorder=1)
-        loss.set(xlabel="distance (characters)", xlim=(0, last))
+        loss.set(xlabel="distance (characters)", xlim=(0, 1.04 * last + 1.5))
         loss.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 4, 10], integer=True))
+    paths, gradient, loss = grid[:, 0]
+    if has_paths.any():
+        logarithmic(paths)
+    logarithmic(gradient)
     reached = table.gradient[table.gradient > 0]
-    grid[0, 0].set_ylabel("paths")
-    grid[1, 0].set_ylabel("gradient at initialisation")
-    grid[1, 0].set_ylim(max(reached.min() / 2, SMALLEST_GRADIENT), 2 * reached.max())
-    grid[2, 0].set_ylabel("best validation loss (nats)")
+    gradient.set_ylim(max(reached.min() / 2, SMALLEST_GRADIENT), 2 * reached.max())
+    paths.set_ylabel("paths")
+    gradient.set_ylabel("gradient at initialisation")
+    loss.set_ylabel("best validation loss (nats)")
     return figure
 
 

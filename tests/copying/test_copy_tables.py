@@ -1,0 +1,32 @@
+"""Published values sit beside a run only where the post made that very run."""
+
+import pytest
+
+from reachback.study.copy_models import shape_of
+from reachback.study.copy_settings import Trial
+from reachback.summary.copy_tables import published_values, summarise
+
+
+@pytest.mark.parametrize(
+    ("shape", "steps", "distance", "loss", "half_life"),
+    [
+        (shape_of("cnn"), 1000, 13, 3.0009, None),
+        (shape_of("cnn"), 1000, 11, None, None),
+        (shape_of("cnn"), 300, 13, None, None),
+        (shape_of("cnn", residual=False), 1000, 13, None, None),
+        (shape_of("cnn", channels=64), 1000, 13, None, None),
+        (shape_of("gru"), 1000, 60, 2.3369, None),
+        (shape_of("gru"), 3000, 60, 1.8966, 7.75),
+        (shape_of("lstm"), 3000, 60, None, None),
+    ],
+)
+def test_published_values_match_the_whole_protocol(shape, steps, distance, loss, half_life):
+    values = published_values(Trial(shape, steps).columns | {"distance": distance})
+    assert (values.get("published_loss"), values.get("published_half_life")) == (loss, half_life)
+
+
+def test_the_summary_judges_each_distance_over_its_seeds():
+    losses = [(4, 0.01), (4, 0.03), (8, 0.01), (8, 2.99)]
+    runs = [{"variant": "rnn", "distance": d, "best_loss": loss} for d, loss in losses]
+    summary = [(r["seeds"], r["mean_loss"], r["outcome"]) for r in summarise(runs)]
+    assert summary == [(2, 0.02, "solved"), (2, 1.5, "seeds disagree")]

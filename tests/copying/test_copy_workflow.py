@@ -1,0 +1,125 @@
+"""`snakemake copy`, end to end, on a study of a few seconds."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from reachback.study.copy_settings import CopySettings
+from reachback.study.values import validate
+
+ROOT = Path(__file__).parents[2]
+
+# One layer of three taps sees two characters back, so it must break between 2 and 3.
+NARROW = {"model": "cnn", "kernel": 3, "layers": 1}
+STUDY = {
+    "seeds": [0],
+    "steps": 100,
+    "runs": [{"model": "gru", "distance": 3, "steps": 2}],
+    "cliffs": [NARROW | {"between": [2, 4]}],
+}
+
+
+def snakemake(folder, *arguments, study=STUDY, env=None):
+    (folder / "config.yaml").write_text(json.dumps({"results": "out", "copy": study}))
+    command = [sys.executable, "-m", "snakemake", *arguments, "-s", ROOT / "Snakefile", "-c1"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=env)
+    return done.returncode, done.stdout + done.stderr
+
+
+def rows(folder, table):
+    return list(csv.DictReader((folder / f"out/tables/{table}.csv").read_text().splitlines()))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    pytest.importorskip("torch")
+    folder = tmp_path_factory.mktemp("copy")
+    status, output = snakemake(folder, "copy")
+    assert status == 0, output
+    return folder
+
+
+def test_the_cliff_finder_narrows_a_break_to_one_character(finished):
+    (cliff,) = rows(finished, "copy_cliffs")
+    found = [cliff[key] for key in ("last_solved", "first_at_chance", "verdict", "tried")]
+    assert found == ["2", "3", "cliff", "2 3 4"]
+
+
+def test_the_table_has_a_row_for_each_run_and_needs_no_corpus(finished):
+    columns = ["model", "distance", "seed", "steps", "kernel", "residual", "paths"]
+    assert [[row[column] for column in columns] for row in rows(finished, "copy")] == [
+        ["gru", "3", "0", "2", "", "", ""],
+        ["cnn", "2", "0", "100", "3", "True", "1"],
+        ["cnn", "3", "0", "100", "3", "True", "0"],
+        ["cnn", "4", "0", "100", "3", "True", "0"],
+    ]
+    assert not (finished / "data").exists()
+
+
+def test_a_run_keeps_its_curve_positions_gates_and_weights(finished):
+    from reachback.copying import task
+    from reachback.copying.weights import load_model
+
+    run = rows(finished, "copy")[0]
+    kept = {
+        table: [row for row in rows(finished, f"copy_{table}") if row["variant"] == run["variant"]]
+        for table in ("curves", "positions", "gates")
+    }
+    assert [len(table) for table in kept.values()] == [1, 3, 381]
+    model = load_model(finished / "out/copy/seed0/gru-steps2-L3/weights.pt")
+    held_out = task.validation_set(3)
+    losses = task.copy_losses(model(held_out[:, :-1])[:, 3:], held_out).detach().mean(0)
+    assert [float(row["loss"]) for row in kept["positions"]] == pytest.approx(
+        losses.tolist(), rel=1e-5
+    )
+    assert float(run["best_loss"]) == pytest.approx(losses.mean().item(), rel=1e-5)
+
+
+def test_each_figure_is_drawn_beside_its_data(finished):
+    for figure, table in (("loss", "summary"), ("curves", "curves"), ("reach", "reach")):
+        assert (finished / f"out/figures/copy_{figure}.png").read_bytes().startswith(b"\x89PNG")
+        assert rows(finished, f"copy_{table}")
+    reach = [row for row in rows(finished, "copy_reach") if row["model"] == "cnn"][:4]
+    assert [float(row["paths_with_skips"]) for row in reach] == [2, 1, 1, 0]
+    assert [float(row["gradient"]) > 0 for row in reach] == [True, True, True, False]
+
+
+def test_a_finished_study_reruns_nothing(finished):
+    assert "Nothing to be done" in snakemake(finished, "copy")[1]
+
+
+def test_a_damaged_run_alone_is_redone_and_comes_out_the_same(finished, tmp_path):
+    shutil.copytree(finished / "out", tmp_path / "out")  # without Snakemake's own records
+    weights = Path("out/copy/seed0/cnn-kernel3-layers1-steps100-L3/weights.pt")
+    (tmp_path / weights).write_bytes(b"cut short")
+    status, output = snakemake(tmp_path, "copy_tables")
+    assert status == 0, output
+    assert output.count("rule copy_train:") == 1
+    assert (tmp_path / weights).read_bytes() == (finished / weights).read_bytes()
+    assert rows(tmp_path, "copy") == rows(finished, "copy")
+
+
+def test_without_pytorch_the_target_says_what_to_install(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    path = os.pathsep.join([str(tmp_path), str(ROOT / "workflow")])
+    status, output = snakemake(tmp_path, "copy", "-n", env=os.environ | {"PYTHONPATH": path})
+    assert status != 0
+    assert "--extra copy" in output.splitlines()[-1]
+    assert "Traceback" not in output
+
+
+def test_the_preset_holds_the_open_questions():
+    preset = yaml.safe_load((ROOT / "workflow/presets/copy-questions.yaml").read_text())
+    settings = validate(CopySettings, preset["copy"])
+    asked = {("cnn-noskip", distance) for distance in (3, 13, 16, 17)}
+    asked |= {("dilated", distance) for distance in (61, 93, 124)}
+    asked |= {("cnn-steps5000", 13), ("gru-steps3000", 60), ("lstm-steps3000", 60)}
+    assert asked <= {(trial.name, distance) for trial, distance in settings.listed}
+    assert {"rnn", "lstm", "cnn-layers8"} <= {s.trial.name for s in settings.searches.values()}
