@@ -1,22 +1,81 @@
-# Tables and figures.
+# Tables, figures, the report, and the summary with which a run ends.
+
+from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.logging import logger
 
 from reachback.study.summaries import Summaries
 
 summaries = Summaries(plan)
 
 tables = lambda w: summaries.tables
+figures = lambda w: summaries.figures
+
+# Snakemake does not tell a workflow that it is only to be reported on.
+OPTIONS = {argument.partition("=")[0] for argument in sys.argv}
+ONLY_REPORTING = OPTIONS & {"--report", "--reporter"} and "--report-after-run" not in OPTIONS
+
+
+def results_wanted(w):
+    """A report takes whichever studies are up to date, so it works after `snakemake copy` too."""
+    if ONLY_REPORTING:
+        with plain_errors():
+            return summaries.finished_paths()
+    return [*summaries.table_paths.values(), *summaries.figure_paths.values()]
+
+
+def in_report(path):
+    is_figure = path.endswith(".png")
+    return report(
+        path,
+        f"../report/{Path(path).stem if is_figure else 'tables'}.rst",
+        category="Freezing",
+        subcategory="Figures" if is_figure else "Tables",
+    )
+
+
+def report_page(files):
+    from reachback.summary.page import front_page
+
+    studies = {study: summaries.finished(study) for study in ("freezing", "copy")}
+    return front_page(studies, {file.name: file.caption for file in files})
+
+
+def closing_words():
+    asked = {job.rule for job in workflow.dag.targetjobs}
+    targets = {"freezing": rules.all, "copy": rules.copy}
+    return summaries.closing_words([s for s, target in targets.items() if target.rule in asked])
+
+
+def close_an_idle_run(record):
+    """A run with nothing to do calls no `onsuccess`, so its one message carries the summary."""
+    if record.msg == NOTHING_TO_BE_DONE_MSG and (words := closing_words()):
+        record.msg += f"\n{words}"
+    return True
+
+
+if workflow.modifier.is_main_snakefile() and not workflow.remote_exec:
+    logger.addFilter(close_an_idle_run)
+
+
+report: "../report/workflow.rst"
+
+
+onsuccess:
+    if words := closing_words():
+        logger.info(words)
 
 
 localrules:
     all,
     tables,
+    figures,
 
 
 rule all:
+    default_target: True
     """The whole freezing study."""
     input:
-        list(summaries.table_paths.values()),
-    default_target: True
+        results_wanted,
 
 
 rule tables:
@@ -24,7 +83,7 @@ rule tables:
     input:
         needs(tables),
     output:
-        list(summaries.table_paths.values()),
+        [in_report(path) for path in summaries.table_paths.values()],
         summaries.synopsis_path,
     log:
         f"{RESULTS}/logs/tables.log",
@@ -37,5 +96,26 @@ rule tables:
         runtime=minutes(tables),
     params:
         command=command(tables),
+    shell:
+        "{params.command} --log {log:q}"
+
+
+rule figures:
+    """Each figure for which some cell has the instruments, with its data as a table."""
+    input:
+        needs(figures),
+    output:
+        [in_report(path) for path in summaries.figure_paths.values()],
+    log:
+        f"{RESULTS}/logs/figures.log",
+    benchmark:
+        f"{RESULTS}/benchmarks/figures.tsv"
+    conda:
+        "../../envs/freezing.yaml"
+    resources:
+        mem_mb=memory(figures),
+        runtime=minutes(figures),
+    params:
+        command=command(figures),
     shell:
         "{params.command} --log {log:q}"

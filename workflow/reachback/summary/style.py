@@ -1,13 +1,16 @@
-"""One look for every figure, and one way to write a table."""
+"""One look for every figure."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+
+from reachback.summary.sheets import save_table
+
+__all__ = ["PALETTE", "RAMP", "save_figure", "save_table", "use_style"]
 
 PALETTE = "colorblind"  # for categories
 RAMP = "viridis"  # for ordered values
@@ -26,14 +29,3 @@ def save_figure(figure: Figure, path: Path, provenance: Mapping[str, Any]) -> No
     if "corpus" in provenance:
         metadata["Source"] = provenance["corpus"]["name"]
     figure.savefig(path, dpi=130, bbox_inches="tight", metadata=metadata)
-
-
-def save_table(table: pd.DataFrame, path: Path) -> None:
-    """Write a CSV in which no text can be taken for a spreadsheet formula."""
-
-    def as_text(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-
-    text = table.select_dtypes(exclude=["number", "bool"]).astype(object)
-    safe = table.assign(**{name: pd.Series(map(as_text, c), c.index, object) for name, c in text.items()})
-    safe.to_csv(path, index=False, lineterminator="\n")

@@ -1,7 +1,9 @@
 """A study's outcome in a few lines, for the end of a run."""
 
+import csv
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from reachback.summary.claims import CLAIMS
@@ -20,6 +22,24 @@ def synopsis(
     return "\n  ".join([f"Freezing study on {study['corpus']}: {size}", *lines]) + "\n"
 
 
+def copy_synopsis(summary: Path) -> str:
+    """From copy_summary.csv: at which distances each model had each outcome."""
+    outcomes: dict[str, dict[str, list[str]]] = {}
+    for row in read_rows(summary):
+        distances = outcomes.setdefault(row["variant"], {}).setdefault(row["outcome"], [])
+        distances.append(row["distance"])
+    lines = (
+        f"{variant}: " + "; ".join(f"{kind} at {', '.join(at)}" for kind, at in kinds.items())
+        for variant, kinds in outcomes.items()
+    )
+    return "\n  ".join(["Copy-distance study, outcome at each distance", *lines]) + "\n"
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
 def _freezing(compared: list[Row]) -> Iterator[str]:
     for measure, title in (("determinism", "Sampled"), ("census_determinism", "Census")):
         means = [row["mean"] for row in compared if row["measure"] == measure and row["seeds"]]
@@ -27,7 +47,7 @@ def _freezing(compared: list[Row]) -> Iterator[str]:
             frozen = sum(mean > 0.9 for mean in means)
             yield (
                 f"{title} determinism is over 0.9 in {frozen} of {_counted(len(means), 'cell')}, "
-                f"and exactly 0 in {means.count(0)}."
+                f"and exactly 0 in {means.count(0) or 'none'}."
             )
     horizons = [row["max"] for row in compared if row["measure"] == "proved_horizon"]
     if horizons:

@@ -12,7 +12,7 @@ from reachback.errors import ReachbackError
 from reachback.study.job import Job, read_record
 from reachback.summary import agreement
 from reachback.summary.claims import claim_rows
-from reachback.summary.style import save_table
+from reachback.summary.sheets import save_table
 from reachback.summary.synopsis import synopsis
 
 Row = dict[str, Any]

@@ -1,0 +1,105 @@
+import matplotlib.pyplot as plt
+import pytest
+from PIL import Image
+
+from reachback.study.summaries import FIGURES
+from reachback.summary.figure_data import Tables
+from reachback.summary.figures import PLOTS, titled_figure
+from reachback.summary.style import use_style
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(autouse=True)
+def _styled():
+    use_style()
+    yield
+    plt.close("all")
+
+
+def built(study, name):
+    rows = PLOTS[name].data(Tables(study.summaries.table_paths))
+    return rows, titled_figure(PLOTS[name], rows, "text8")
+
+
+def legend(figure):
+    return [text.get_text().replace("\n", " ") for text in figure.legends[0].texts]
+
+
+def test_every_planned_figure_can_be_drawn():
+    assert list(FIGURES) == list(PLOTS)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ({"instruments": ["crispness"]}, []),
+        ({"instruments": ["bpc"]}, ["bpc_vs_bits"]),
+        ({"instruments": ["merge"]}, ["horizon_vs_bits", "horizon_vs_rho"]),
+        (
+            {"instruments": ["merge"], "recurrence": "sparse", "bits": 2},
+            ["freezing_vs_gain", "horizon_vs_bits", "horizon_vs_rho"],
+        ),
+    ],
+)
+def test_a_figure_is_planned_only_for_its_instruments(make_study, cell, expected):
+    assert make_study(cells=[{"rho": 0.8} | cell]).summaries.figure_names == expected
+
+
+def test_one_cell_gets_its_figures_with_their_data_and_corpus(make_study):
+    name = r"$\x$ <b>.txt"
+    study = make_study(cells=[{"rho": 0.8, "bits": 2}], seeds=[0], name=name).draw()
+    assert len(study.summaries.figure_names) == 9
+    for figure in study.summaries.figure_names:
+        with Image.open(study.folder / "figures" / f"{figure}.png") as image:
+            assert image.info["Source"] == name
+        assert set(study.table(figure).corpus) == {name}
+        assert set(study.table(figure).seed) <= {"0", ""}
+
+    cells = [{"rho": 0.8, "instruments": ["bpc"]}]
+    make_study(cells=cells, folder=study.folder).draw()
+    assert [path.name for path in study.folder.glob("figures/*.png")] == ["bpc_vs_bits.png"]
+
+
+def test_the_headline_shows_means_spread_and_comparable_published_values(make_study):
+    def edit(_, cell, seed, columns, tables):
+        columns["determinism"] = 0.25 + seed / 2
+
+    config = {"cells": [{"rho": 0.8, "bits": 2, "instruments": ["determinism"]}], "seeds": [0, 1]}
+    _, figure = built(make_study(edit=edit, **config), "determinism_vs_bits")
+    (axes,) = figure.axes
+    assert [line.get_ydata()[0] for line in axes.lines] == [0.5, 0.9944, 1.0]
+    assert axes.collections[0].get_segments()[0].tolist() == [[2, 0.25], [2, 0.75]]
+    assert legend(figure) == ["permutation, rho 0.8", "published"]
+    _, figure = built(make_study(name="builtin", **config), "determinism_vs_bits")
+    assert legend(figure) == ["permutation, rho 0.8"]
+
+
+def test_many_cells_get_a_panel_for_each_family(make_study):
+    grid = {"rho": [0.02, 0.05, 0.1, 0.3, 0.6, 0.9], "bits": [2, 8]}
+    grid["instruments"] = ["census", "merge"]
+    families = [{"rounding": "truncate"}, {"recurrence": "sparse", "fan_in": [3, 10]}]
+    study = make_study(cells=[grid | family for family in families], seeds=[0])
+    figures = {name: built(study, name) for name in study.summaries.figure_names}
+    titles = ["permutation, truncate", "sparse, fan-in 3", "sparse, fan-in 10", ""]
+    assert [axes.get_title() for axes in figures["freezing_map"][1].axes] == titles
+    assert len(figures["determinism_vs_bits"][1].axes) == len(titles)
+    assert set(figures["freezing_vs_gain"][0].family) == set(titles[1:3])
+    assert (figures["horizon_vs_rho"][0].value == float("inf")).sum() == 8
+
+
+def test_empty_values_give_figures_that_say_so(make_study):
+    def edit(_, cell, seed, columns, tables):
+        columns.update(dict.fromkeys(columns))
+        tables.clear()
+
+    cells = [{"recurrence": ["permutation", "sparse"], "rho": 0.8, "bits": 2}]
+    study = make_study(cells=cells, seeds=[0], edit=edit)
+    for name in PLOTS:
+        assert "No cell has a value" in built(study, name)[1].texts[0].get_text()
+
+
+def test_horizons_that_are_all_infinite_are_marked(make_study):
+    study = make_study(cells=[{"rho": 0.8, "bits": 2, "instruments": ["proof"]}])
+    for name in ("horizon_vs_bits", "horizon_vs_rho"):
+        assert "pairs left apart, or no horizon" in legend(built(study, name)[1])

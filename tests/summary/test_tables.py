@@ -1,0 +1,80 @@
+import pytest
+
+from reachback.errors import ReachbackError
+from reachback.study.summaries import TABLES
+
+PROMISED = """
+seed cell recurrence activation rho bits units determinism recurring_contexts crispness
+depth depth_doubling ridge_bpc logistic_bpc ridge_bpc_test logistic_bpc_test census_determinism
+census_contexts proved_horizon merge_time merge_time_predicted damage_gain"""
+ONE = [{"rho": 0.8, "bits": 2, "instruments": ["crispness"]}]
+
+
+def test_the_promised_columns_are_there_even_if_unmeasured(make_study):
+    study = make_study(cells=ONE, seeds=[0])
+    (row,) = study.table("cells").to_dict("records")
+    assert list(row)[:22] == PROMISED.split()
+    assert (row["crispness"], row["depth"], row["leak"], row["corpus"]) == (
+        "0.5",
+        "",
+        "1.0",
+        "text8",
+    )
+    assert set(study.table("claims").verdict) == {"unjudgeable"}
+    assert all("corpus" in study.table(name) for name in TABLES)
+
+
+def test_integers_stay_integers_beside_empty_values(make_study):
+    cells = [
+        {"rho": [0.3, 0.8], "bits": 2, "instruments": ["proof"]},
+        {"recurrence": "sparse", "rho": 0.8, "fan_in": 3, "instruments": ["determinism"]},
+    ]
+    table = make_study(cells=cells, seeds=[899931030]).table("cells")
+    assert list(table.proved_horizon) == ["8", "inf", ""]
+    assert list(table.recurring_contexts) == ["", "", "150"]
+    assert list(table.bits) == ["2", "2", "float32"]
+    assert list(table.fan_in) == ["", "", "3"]
+    assert list(table.variant) == ["", "", "fanin3"]
+
+
+def test_whatever_an_instrument_records_is_tabulated_as_text_or_number(make_study):
+    def edit(_, cell, seed, columns, tables):
+        columns |= {"novelty": seed - 1, "remark": "=1+1"}
+        tables["offending_contexts"] = {"text": ["@x", ' "a",\nb']}
+
+    study = make_study(cells=ONE, seeds=[0, 4], edit=edit, name="-corpus")
+    assert list(study.table("cells").novelty) == ["-1", "3"]
+    assert set(study.table("cells").remark) == {"'=1+1"}
+    assert set(study.table("cells").corpus) == {"'-corpus"}
+    assert list(study.table("offending_contexts").text) == ["'@x", ' "a",\nb'] * 2
+    assert study.table("across_seeds").set_index("measure")["mean"]["novelty"] == "1.0"
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda *record: record[3].update(rho=1), "records rho, which is taken"),
+        (lambda *record: record[4].update(unlisted={}), "list it in its `tables`"),
+    ],
+)
+def test_a_record_that_would_be_lost_is_refused(make_study, edit, message):
+    with pytest.raises(ReachbackError, match=message):
+        make_study(cells=ONE, edit=edit)
+
+
+def test_tables_do_not_depend_on_where_they_are_made(make_study):
+    first, second = make_study(), make_study()
+    assert len(first.table("cells")) == 38
+    for path in (f"tables/{name}.csv" for name in TABLES):
+        assert (first.folder / path).read_bytes() == (second.folder / path).read_bytes()
+
+
+def test_the_look_of_figures_is_not_in_the_tables_key(make_study):
+    summaries = make_study(cells=ONE).summaries
+    scanned = summaries.plan.facts.known["code"]
+    reached = {summaries.tables.module}
+    for _ in scanned:
+        reached |= {imported for module in reached for imported in scanned[module][1]}
+    assert "reachback.summary.claims" in reached
+    assert not reached & {f"reachback.summary.{m}" for m in ("style", "panels", "figures")}
+    assert "published" in summaries.tables.recipe["inputs"]

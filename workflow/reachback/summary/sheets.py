@@ -1,0 +1,20 @@
+"""One way to write a table, apart from the figures' style so that a new look reruns no table."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+FORMULA_STARTS = tuple("=+-@\t\r")
+
+
+def save_table(table: pd.DataFrame, path: Path) -> None:
+    """Write a CSV in which no text can be taken for a spreadsheet formula."""
+    safe = table.copy()
+    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
+        safe[name] = pd.Series(map(_as_text, column), column.index, object)
+    safe.to_csv(path, index=False, lineterminator="\n")
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
