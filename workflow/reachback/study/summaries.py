@@ -72,7 +72,7 @@ class Summaries:
         }
         used = {name for cell in plan.cells.values() for name in cell.instruments}
         defaults = plan.settings.reservoir.model_dump(exclude={"recurrence", "rho", "bits"})
-        blocks = plan.settings.instruments.model_dump()
+        blocks = plan.settings.model_dump(include={"instruments"})["instruments"]
         return Step(
             plan.facts,
             "reachback.summary.tables",

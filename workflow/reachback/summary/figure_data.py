@@ -60,7 +60,8 @@ class Tables:
         unmerged = cells.loc[cells.merged_share < 1, DESCRIPTION]
         rows = self.measures("merge_time", "proved_horizon")[[*DESCRIPTION, "measure", "value"]]
         rows = _stacked(rows, unmerged.assign(measure="merge_time", value=inf))
-        return rows.sort_values("measure", kind="stable")
+        in_order = self.cells[KEY].merge(rows)
+        return in_order.sort_values("measure", kind="stable")
 
     def freezing(self) -> pd.DataFrame:
         return self._wide(self.cells, ["census_determinism"], "merged_share", "proved_horizon")

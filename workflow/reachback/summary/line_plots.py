@@ -1,7 +1,5 @@
 """A measure against bits, rho, context or lag: the mean over seeds, and their range."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,7 +20,7 @@ TITLES = {
     "merge_time": "mean merge time",
     "proved_horizon": "proved horizon",
 }
-DASHES = {"determinism": "--", "baseline": ":"}
+LOOKS: dict[str, Style] = {"determinism": {"ls": "--"}, "baseline": {"ls": ":", "color": ".5"}}
 SHARE = (-0.04, 1.04)
 DETERMINISM_LABEL = "determinism (share of recurring contexts)"
 PUBLISHED: Style = {"marker": "D", "ms": 9, "mfc": "none", "ls": "", "color": ".2"}
@@ -59,7 +57,7 @@ def horizon_vs_bits(rows: pd.DataFrame) -> Figure:
 
 
 def horizon_vs_rho(rows: pd.DataFrame) -> Figure:
-    groups = _by_panel(rows, rows.family + "\n" + rows.measure.map(TITLES))
+    groups = panels.grouped(rows, rows.family + "\n" + rows.measure.map(TITLES))
     figure, shown = panels.panels(list(groups))
     styles = panels.bits_styles(rows.bits)
     for axes, panel in zip(shown, groups.values(), strict=False):
@@ -92,20 +90,21 @@ def _against_bits(rows: pd.DataFrame, y: str, sharey: bool = True) -> tuple[Figu
     series, titles = rows.family + ", rho " + rho, rows.measure.map(TITLES)
     few = series.nunique() <= MOST_SERIES
     rows = rows.assign(line=series if few else rho)
-    groups = _by_panel(rows, titles if few else rows.family + "\n" + titles)
+    groups = panels.grouped(rows, titles if few else rows.family + "\n" + titles)
     figure, shown = panels.panels(list(groups), sharey=sharey)
     styles = panels.distinct_styles(series) if few else panels.rho_styles(figure, rows.rho)
     for axes, panel in zip(shown, groups.values(), strict=False):
         places = panels.bits_axis(axes, rows.bits)
-        lines = list(panel.groupby("line", sort=False))
+        lines = panels.grouped(panel, panel.line)
         # Lines stand slightly apart, so that those which coincide can all be seen.
         nudge = np.ptp(axes.get_xlim()) * min(0.012, 0.06 / len(lines))
-        for index, (name, line) in enumerate(lines):
+        for index, (name, line) in enumerate(lines.items()):
             x = line.bits.map(places) + nudge * (index - (len(lines) - 1) / 2)
             style = {"marker": "o", "ms": 5 if few else 3} | styles[name]
             _draw(axes, x, line.value, style)
+            mark: Style = PUBLISHED | {"color": style["color"]}
             for end in line.columns.intersection(["published_min", "published_max"]):
-                axes.plot(x, line[end], **PUBLISHED | {"color": style["color"]})
+                axes.plot(x, line[end], **mark)
     panels.legend(figure, (styles if few else {}) | _marks(rows))
     panels.label(figure, panels.BITS_LABEL, y)
     return figure, shown
@@ -117,20 +116,20 @@ def _curves(rows: pd.DataFrame, x: str, named: dict[str, str]) -> Figure:
     titles = rows.family + ", rho " + rho
     by_bits = rows.family + ", " + rows.bits.map(panels.bits_name)
     few = titles.nunique() <= max(MOST_CURVE_PANELS, by_bits.nunique())
-    groups = _by_panel(rows.assign(line=rows.bits if few else rho), titles if few else by_bits)
+    groups = panels.grouped(rows.assign(line=rows.bits if few else rho), titles if few else by_bits)
     figure, shown = panels.panels(list(groups), columns=3 if len(groups) < 13 else 4, sharey=True)
     styles = panels.bits_styles(rows.bits) if few else panels.rho_styles(figure, rows.rho)
     for axes, panel in zip(shown, groups.values(), strict=False):
-        for (name, measure), line in panel.groupby(["line", "measure"], sort=False):
-            style = styles[name] | {"ls": DASHES.get(measure, "-"), "lw": 1.3}
-            style |= {"color": ".5"} if measure == "baseline" else {}
-            _draw(axes, line[x], line.value, style, band=True)
+        for measure, lines in panels.grouped(panel, panel.measure).items():
+            for name, line in panels.grouped(lines, lines.line).items():
+                style = styles[name] | {"lw": 1.3} | LOOKS.get(measure, {})
+                _draw(axes, line[x], line.value, style, band=True)
         axes.set(ylim=SHARE, xlim=(0, None))
         panels.whole_ticks(axes.xaxis)
     entries = {panels.bits_name(bits): style for bits, style in styles.items()} if few else {}
     for measure, name in named.items():
         if (rows.measure == measure).any():
-            entries[name] = {"color": ".4", "ls": DASHES.get(measure, "-")}
+            entries[name] = {"color": ".4"} | LOOKS.get(measure, {})
     panels.legend(figure, entries)
     return figure
 
@@ -143,14 +142,15 @@ def _draw(
     unbounded = np.isinf(spread["max"])
     spread.loc[unbounded] = np.nan
     axes.plot(spread.index, spread["mean"], **style)
-    shade: dict[str, Any] = {"color": style["color"], "alpha": 0.25 if band else 0.5}
+    shade: Style = {"color": style["color"], "alpha": 0.25 if band else 0.5}
     if band:
         axes.fill_between(spread.index, spread["min"], spread["max"], lw=0, **shade)
     else:
         axes.vlines(spread.index, spread["min"], spread["max"], lw=4, **shade)
     if unbounded.any():
         at = spread.index[unbounded]
-        mark = UNBOUNDED | {"color": style["color"], "transform": axes.get_xaxis_transform()}
+        mark: Style = UNBOUNDED | {"color": style["color"]}
+        mark["transform"] = axes.get_xaxis_transform()
         axes.plot(at, np.full(len(at), 0.96 - 0.025 * (tier % 5)), **mark)
 
 
@@ -162,10 +162,7 @@ def _from_zero(axes: Axes) -> None:
         panels.whole_ticks(axes.yaxis)
     else:
         axes.set_yticks([])
-
-
-def _by_panel(rows: pd.DataFrame, titles: pd.Series) -> dict[str, pd.DataFrame]:
-    return dict(list(rows.groupby(titles, sort=False)))
+        axes.text(0.5, 0.5, "none in any cell", transform=axes.transAxes, ha="center", color=".35")
 
 
 def _marks(rows: pd.DataFrame) -> dict[str, Style]:

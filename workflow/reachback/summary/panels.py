@@ -22,7 +22,7 @@ from reachback.summary.style import PALETTE, RAMP
 
 MOST_PANELS = 36
 MOST_LEGEND_ENTRIES = 16
-MARKERS = "osv^PX<>hp"
+MARKERS = "osvPX<>hp*"
 BITS_LABEL = "precision b (bits after the point)"
 RHO_LABEL = "spectral radius rho"
 
@@ -47,6 +47,11 @@ def panels(
     if len(shown) < len(titles):
         figure.suptitle(f"the first {len(shown)} of {len(titles)} panels")
     return figure, list(grid.flat[: len(shown)])
+
+
+def grouped(rows: pd.DataFrame, names: pd.Series) -> dict[str, pd.DataFrame]:
+    """The rows under each name, in the order in which the study lists its cells."""
+    return {str(name): group for name, group in rows.groupby(names, sort=False)}
 
 
 def label(figure: Figure, x: str, y: str) -> None:

@@ -15,12 +15,12 @@ MOST_ANNOTATED = (16, 8)  # columns and rows of a map in which text still fits
 CLOSE_PERCENT = 5
 SHARES = {
     "merged_share": "share of pairs that merge",
-    "census_determinism": "census determinism (share of contexts)",
+    "census_determinism": "census determinism (share)",
 }
 
 
 def freezing_map(rows: pd.DataFrame) -> Figure:
-    families = dict(list(rows.groupby("family", sort=False)))
+    families = panels.grouped(rows, rows.family)
     widest = min(MOST_ANNOTATED[0], rows.groupby("family").rho.nunique().max())
     size = (max(3.4, 0.9 + 0.42 * widest), 2.8)
     figure, shown = panels.panels(list(families), columns=2 if widest > 7 else 3, size=size)
@@ -75,7 +75,7 @@ def freezing_vs_gain(rows: pd.DataFrame) -> Figure:
     places = [(y, x) for y in measures for x in axes_of]
     figure, shown = panels.panels([""] * len(places), columns=2, size=(4.4, 3.4), sharey=True)
     for axes, (y, x) in zip(shown, places, strict=True):
-        entries = _scatter(axes, rows, x, y)
+        entries = _scatter(axes, rows, x, y, joined=True)
         axes.set(xlabel=axes_of[x], ylabel=SHARES[y] if x == "rho" else "", ylim=(-0.04, 1.04))
         if x == "damage_gain":
             axes.axvline(1, color=".4", ls=":", zorder=1)
@@ -102,7 +102,9 @@ def merge_prediction(rows: pd.DataFrame) -> Figure:
     return figure
 
 
-def _scatter(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> dict[str, Style]:
+def _scatter(
+    axes: Axes, rows: pd.DataFrame, x: str, y: str, joined: bool = False
+) -> dict[str, Style]:
     """A point for each seed and cell. Returns the legend: colours for families, shapes for bits."""
     colors = {name: style["color"] for name, style in panels.distinct_styles(rows.family).items()}
     styles = panels.distinct_styles(panels.ordered_bits(rows.bits))
@@ -110,6 +112,11 @@ def _scatter(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> dict[str, Style]
     if len(points := rows.dropna(subset=[x, y])):
         looks = {"hue": "family", "palette": colors, "style": "bits", "markers": shapes}
         sns.scatterplot(points, x=x, y=y, ax=axes, s=40, alpha=0.85, legend=False, **looks)
+    if joined:
+        means = points.groupby(["family", "bits", "rho"]).mean(numeric_only=True).reset_index()
+        for family, lines in panels.grouped(means, means.family).items():
+            for _, line in lines.groupby("bits"):
+                axes.plot(line[x], line[y], color=colors[family], lw=0.8, alpha=0.6, zorder=1)
     return {name: {"color": color, "lw": 6} for name, color in colors.items()} | {
         panels.bits_name(bits): {"color": ".4", "marker": shape, "ls": ""}
         for bits, shape in shapes.items()

@@ -29,7 +29,8 @@ MEASURES = [
 
 def gather(job: Job) -> tuple[list[Row], dict[str, list[Row]]]:
     """The rows of cells.csv, and those of each instrument's own tables."""
-    cells, tables = [], defaultdict(list)
+    cells = []
+    tables: dict[str, list[Row]] = defaultdict(list)
     for seed, cell in product(job.settings["seeds"], job.settings["cells"]):
         key = {"seed": seed, "cell": cell["name"]}
         row = key | cell["reservoir"] | {"variant": cell["variant"]}
