@@ -18,9 +18,9 @@ localrules:
     figures,
 
 
+# The whole freezing study.
 rule all:
     default_target: True
-    """The whole freezing study."""
     input:
         results_wanted,
 

@@ -130,10 +130,9 @@ class Summaries:
                 texts.append(copy_synopsis(Path(results, "tables", "copy_summary.csv")))
             else:
                 texts.append(Path(self.synopsis_path).read_text(encoding="utf-8"))
-        where = (
-            f"Tables and figures are in {results}. "
-            "For one page of them, add --report report.html to this command."
-        )
+        # A folder whose name Snakemake would read as a pattern goes by a link.
+        folder = Path(results).readlink() if Path(results).is_symlink() else results
+        where = f"Results are in {folder}: see tables/ and figures/, or add --report report.html."
         return "\n".join(["", *texts, where]) if texts else ""
 
     def _last_copy_steps(self) -> list[Step]:
