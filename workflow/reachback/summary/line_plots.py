@@ -112,6 +112,7 @@ def _against_bits(rows: pd.DataFrame, y: str, sharey: bool = True) -> tuple[Figu
 
 def _curves(rows: pd.DataFrame, x: str, named: dict[str, str]) -> Figure:
     """A panel for each family and rho, coloured by bits or, if that is too many, the reverse."""
+    rows = pd.concat(panels.grouped(rows, rows.family).values())  # a family's panels side by side
     rho = rows.rho.map(panels.rho_name)
     titles = rows.family + ", rho " + rho
     by_bits = rows.family + ", " + rows.bits.map(panels.bits_name)
