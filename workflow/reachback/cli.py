@@ -1,6 +1,7 @@
 """The commands that rules and users call. Each imports only what it uses."""
 
 import argparse
+import gc
 import json
 import logging
 import os
@@ -64,6 +65,7 @@ def _run(options: argparse.Namespace) -> None:
     # A threaded BLAS would overshoot the job's share, and sum in an order of its own.
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    gc.set_threshold(100_000)  # most objects come from imports, and live to the end
     from reachback.study.job import run_job
 
     options.log.parent.mkdir(parents=True, exist_ok=True)
@@ -72,6 +74,7 @@ def _run(options: argparse.Namespace) -> None:
     log.setLevel(logging.INFO)
     order = Path(options.order[1:]).read_text() if options.order[0] == "@" else options.order
     run_job(json.loads(order), options.threads)
+    gc.freeze()  # nor need they be collected on the way out
 
 
 def _parser() -> argparse.ArgumentParser:

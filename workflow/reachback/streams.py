@@ -1,10 +1,11 @@
 """States that stream past a readout in blocks, from a dump or from an array."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,12 +29,13 @@ from reachback.progress import progress
 T = TypeVar("T")
 
 BLOCK_ROWS = 1024
-SHARE_ROWS = 16 * BLOCK_ROWS
+BLOCKS_A_SHARE = 16
+SHARE_ROWS = BLOCKS_A_SHARE * BLOCK_ROWS
 NEXT = 0  # the lag of the symbol to come; lag 1 is the symbol just read
 
 
 class Block(NamedTuple):
-    """Valid until the next block is asked for. Padding rows hold zeros, and have time -1."""
+    """Valid until this thread asks for another. Padding rows hold zeros, and have time -1."""
 
     states: Floats  # (rows, stride), in an order of units that is the stream's own
     times: Indices  # (rows,)
@@ -54,6 +56,7 @@ class Stream(ABC):
     def __init__(self, symbols: Symbols, classes: int, units: int, washout: int, threads: int):
         self.symbols, self.classes, self.units = symbols, classes, units
         self.washout, self.threads = washout, threads
+        self._local = threading.local()
         self.rows = len(symbols) - 1 - washout
         if self.rows < 1:
             raise ReachbackError(
@@ -63,6 +66,12 @@ class Stream(ABC):
 
     @abstractmethod
     def blocks(self, share: int) -> Iterator[Block]: ...
+
+    def buffer(self) -> Floats:
+        """This thread's room for a block, so that open shares take next to no memory."""
+        if not hasattr(self._local, "states"):
+            self._local.states = aligned_zeros(BLOCK_ROWS, row_stride(self.units))
+        return cast(Floats, self._local.states)
 
     def labels(self, times: Indices, lags: Sequence[int]) -> NDArray[np.int32]:
         """(rows, lags): the symbol that far back from each time, or -1 where there is none."""
@@ -107,8 +116,8 @@ class ArrayStream(Stream):
 
     def blocks(self, share: int) -> Iterator[Block]:
         rows = padded(-(-self.rows // self._blocks))
-        states = aligned_zeros(rows, row_stride(self.units))
         for block in range(share, self._blocks, self.shares):
+            states = self.buffer()[:rows]
             chosen = slice(self.washout + block, len(self.symbols) - 1, self._blocks)
             times, source = np.full(rows, -1), self._states[chosen]
             times[: len(source)] = np.arange(chosen.start, chosen.stop, chosen.step)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from reachback.readout.gram import Gram, gram_of
-from reachback.readout.linear import bits_per_symbol
+from reachback.readout.linear import Readout, bits_per_symbol
 from reachback.readout.logistic import fit_logistic
-from reachback.readout.ridge import fit_ridge
+from reachback.readout.temperature import fit_temperature
 from reachback.reservoir.dump import open_dump
 from reachback.streams import NEXT, Stream, array_streams
 from reachback.study.job import Job
@@ -42,7 +42,9 @@ def bits_per_character(
 def measure_bpc(
     train: Stream, held_out: list[Stream], gram: Gram, ridge: float, c: float
 ) -> list[BitsPerCharacter]:
-    by_ridge, temperature = fit_ridge(train, gram, ridge)
+    weights, intercepts = gram.ridge(gram.cross[NEXT], gram.counts[NEXT], ridge)
+    temperature, _ = fit_temperature(train, Readout(weights, intercepts))
+    by_ridge = Readout(temperature * weights, temperature * intercepts)
     by_logistic, passes = fit_logistic(train, gram, c)
     scores = (bits_per_symbol(stream, [by_ridge, by_logistic], "scoring") for stream in held_out)
     return [BitsPerCharacter(first, second, temperature, passes) for first, second in scores]

@@ -51,7 +51,6 @@ class Rule(NamedTuple):
 @helper
 def _tanh(x: Any) -> Any:
     """A minimax rational function on [-9, 9], within 4e-7 of tanh in float32."""
-    x = minimum(9.0, maximum(-9.0, x))
     square = x * x
     top = fma(square, 1.3419752420418263e-08, 2.0661213056882843e-05)
     top = fma(square, top, 0.0034989931154996157)
@@ -67,10 +66,15 @@ def _settle(mixed: Floats, drive: Floats, state: Floats, rule: Rule) -> None:
     """Everything after W x."""
     activation, rounding, leak, levels = rule
     spacing = 1 / levels
+    # Short loops, rather than one, keep more units in flight.
     for i in range(0, len(drive), WIDTH):
         x = load(mixed, i) + load(drive, i)
-        if activation == TANH:
-            x = _tanh(x)
+        store(mixed, i, minimum(9.0, maximum(-9.0, x)) if activation == TANH else x)
+    if activation == TANH:
+        for i in range(0, len(drive), WIDTH):
+            store(mixed, i, _tanh(load(mixed, i)))
+    for i in range(0, len(drive), WIDTH):
+        x = load(mixed, i)
         if activation != LINEAR:
             x = minimum(1.0, maximum(-1.0, x))
         if leak != 1:

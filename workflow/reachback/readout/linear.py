@@ -20,8 +20,8 @@ class Readout:
 
     def scores(self, block: Block) -> Floats:
         scores = aligned_zeros(len(block.times), len(self.intercepts))
-        scores += self.intercepts
         add_product(block.states, False, self.weights, scores)
+        scores += self.intercepts
         return scores
 
     def residuals(self, stream: Stream, block: Block) -> tuple[float, Floats]:
@@ -37,4 +37,4 @@ def bits_per_symbol(stream: Stream, readouts: list[Readout], label: str) -> list
         losses = [[r.residuals(stream, block)[0] for r in readouts] for block in blocks]
         return np.asarray(np.sum(losses, axis=0))
 
-    return list(map(float, np.sum(list(stream.map(work, label)), axis=0) / stream.rows / np.log(2)))
+    return list(map(float, sum(stream.map(work, label)) / stream.rows / np.log(2)))  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """Recomputing a dump's states from its checkpoints, which is faster than reading them would be."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,7 +30,7 @@ class Replay(Stream):
 
     def blocks(self, share: int) -> Iterator[Block]:
         segments = range(share, self._segments, self.shares)
-        for block in _replay(self._dump, self._split, segments, self.symbols, 0):
+        for block in _replay(self._dump, self._split, segments, self.symbols, 0, self.buffer):
             unwanted = (block.times < self.washout) | (block.times >= len(self.symbols) - 1)
             if unwanted.any():
                 block.states[unwanted], block.times[unwanted] = 0, -1
@@ -41,9 +41,10 @@ def replay_range(dump: "Dump", split: str, start: int, stop: int) -> Floats:
     every, states = dump.checkpoint_every, np.empty((stop - start, dump.reservoir.units), "f4")
     segments = range(start // every, -(-stop // every))
     symbols = dump.symbols(split, segments.start * every, segments.stop * every)
+    room = dump.simulator.zeros(STEPS * min(LANES, len(segments)))
     for first in range(0, len(segments), LANES):
         lanes = segments[first : first + LANES]
-        for block in _replay(dump, split, lanes, symbols, segments.start * every):
+        for block in _replay(dump, split, lanes, symbols, segments.start * every, lambda: room):
             for row in range(0, len(block.times), STEPS):
                 begin = int(block.times[row])
                 low, high = max(begin, start), min(begin + STEPS, stop)
@@ -54,7 +55,12 @@ def replay_range(dump: "Dump", split: str, start: int, stop: int) -> Floats:
 
 
 def _replay(
-    dump: "Dump", split: str, segments: range, text: Symbols, offset: int
+    dump: "Dump",
+    split: str,
+    segments: range,
+    text: Symbols,
+    offset: int,
+    room: Callable[[], Floats],
 ) -> Iterator[Block]:
     """Replay segments side by side, checking each against its end. text[0] is at time `offset`."""
     simulator, every = dump.simulator, dump.checkpoint_every
@@ -69,9 +75,9 @@ def _replay(
     later = segments[1:] if segments[0] == 0 else segments  # a split starts from zero
     if later:
         states[-len(later) :] = checkpoints(range(later[0] - 1, later[-1], later.step))
-    trail = simulator.zeros(len(segments), STEPS)
     for step in range(0, int((lasts - firsts).max()) + 1, STEPS):
         times = firsts[:, None] + np.arange(step, step + STEPS)
+        trail = room()[: times.size].reshape(*times.shape, -1)
         simulator.advance(states, text.take(times - offset, mode="clip"), trail)
         ending = times == lasts[:, None]
         if ending.any() and not np.array_equal(trail[ending], expected[ending.any(axis=1)]):
