@@ -1,4 +1,4 @@
-"""The plan, and functions that hand a step of it to a rule."""
+# The plan, and functions that hand a step of it to a rule.
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""download-text8 -> encode-corpus -> build-reservoir -> collect-states -> instruments."""
+# download-text8 -> encode-corpus -> build-reservoir -> collect-states -> instruments.
 
 CELL = f"{RESULTS}/seed{{seed}}/{{cell}}"
 TEXT8 = [plan.source["path"]] if plan.settings.corpus == "text8" else []

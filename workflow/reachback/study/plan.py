@@ -94,7 +94,7 @@ class Plan:
             {"weights": f"{self.results}/seed{seed}/reservoirs/{weights}.h5"},
             {"corpus": self.corpus},
             files=files,
-            uses=(f"reachback.reservoir.recurrences.{settings['recurrence']}",),
+            uses=() if files else (f"reachback.reservoir.recurrences.{settings['recurrence']}",),
             about=self.about,
             mem_mb=self._memory(60 * self._entries(cell)),
             minutes=self._minutes(cell, 1000),
