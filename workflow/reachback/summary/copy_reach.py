@@ -1,5 +1,7 @@
 """Path counts and the gradient at initialisation, set beside the outcome at each distance."""
 
+from itertools import cycle
+
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.axes import Axes
@@ -52,8 +54,8 @@ def _draw_convolutional(paths: Axes, gradient: Axes, loss: Axes, rows: pd.DataFr
 
 
 def _draw_others(paths: Axes, gradient: Axes, loss: Axes, rows: pd.DataFrame) -> int:
-    for index, (_, shape) in enumerate(rows.groupby("shape")):
-        _draw_outcome(gradient, loss, shape, f"C{2 + index}")
+    for (_, shape), color in zip(rows.groupby("shape"), cycle(["C2", "C3", "C4", ".2", "C9"])):
+        _draw_outcome(gradient, loss, shape, color)
     paths.axis("off")
     paths.legend(*gradient.get_legend_handles_labels(), loc="lower center")
     return int(rows.distance[rows.best_loss.notna()].max())
