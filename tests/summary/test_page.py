@@ -20,6 +20,7 @@ def test_the_page_goes_from_verdicts_to_provenance_and_keeps_users_text_as_text(
     parts = ["Verdicts", "Measured beside", "0.9944 to 1.0000", "data:image/png", "<p>A caption"]
     places = [html.index(part) for part in [*parts, "Settings and provenance"]]
     assert places == sorted(places)
+    assert "<b>missed</b>, with slopes of 0.825 and 0.755." in html
     assert "<script" not in html
     assert "&lt;script&gt;{{ 6 * 7 }}" in html
     assert "copy-distance" not in html

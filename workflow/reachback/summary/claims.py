@@ -17,7 +17,6 @@ Bits = int | str
 
 GRID = (2, 4, 6, 8)
 CONTEXT = 20
-FIRST_SEED = 0  # whose run suggested R-P2
 
 
 class UnjudgeableError(Exception):
@@ -149,7 +148,7 @@ def claim_rows(cells: list[Row]) -> Iterator[Row]:
             rows = [row for row in cells if row["seed"] == seed]
             registered = judge(claim, rows)
             summed = None if claim == "P1" else judge(claim, rows, "depth")
-            exploratory = claim == "R-P2" and seed == FIRST_SEED
+            exploratory = claim == "R-P2" and seed == published("freezing")["seeds"][0]
             note = " Exploratory: it was registered after the run at this seed."
             yield {
                 "claim": claim,

@@ -110,8 +110,11 @@ def _scatter(
     styles = panels.distinct_styles(panels.ordered_bits(rows.bits))
     shapes = {bits: style["marker"] for bits, style in styles.items()}
     if len(points := rows.dropna(subset=[x, y])):
-        looks = {"hue": "family", "palette": colors, "style": "bits", "markers": shapes}
-        sns.scatterplot(points, x=x, y=y, ax=axes, s=40, alpha=0.85, legend=False, **looks)
+        looks: Style = {"hue": "family", "palette": colors, "style": "bits", "markers": shapes}
+        # Later families are drawn smaller, so that one does not hide another that equals it.
+        sizes = {name: max(20, 90 * 0.55**index) for index, name in enumerate(colors)}
+        looks |= {"size": "family", "sizes": sizes}
+        sns.scatterplot(points, x=x, y=y, ax=axes, alpha=0.85, legend=False, **looks)
     if joined:
         means = points.groupby(["family", "bits", "rho"]).mean(numeric_only=True).reset_index()
         for family, lines in panels.grouped(means, means.family).items():
