@@ -77,7 +77,8 @@ class Stream(ABC):
         """(rows, lags): the symbol that far back from each time, or -1 where there is none."""
         at = times[:, None] + (1 - np.asarray(lags))
         labels = self.symbols.take(at, mode="clip").astype(np.int32)
-        labels[(at < 0) | (times < 0)[:, None]] = -1
+        if times.min() < lags[-1]:
+            labels[(at < 0) | (times < 0)[:, None]] = -1
         return labels
 
     def map(self, work: Callable[[Iterator[Block]], T], label: str) -> Iterator[T]:

@@ -24,13 +24,18 @@ def cophenetic_crispness(
     if len(points) < 3:
         return None
     points -= points[0].copy()  # unlike the mean, this keeps grid states exact
-    products = points @ points.T
-    squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
-    distances = np.sqrt(squareform(squares, checks=False).clip(min=0))
+    squares = points @ points.T
+    norms = squares.diagonal().copy()
+    squares *= -2
+    squares += norms
+    squares += norms[:, None]
+    distances = np.sqrt(np.abs(squareform(squares, checks=False)))
     heights = cophenet(linkage(distances, "average"))
     if not np.ptp(distances) or not np.ptp(heights):
         return None
-    return float(np.corrcoef(distances, heights)[0, 1])
+    distances -= distances.mean()
+    heights -= heights.mean()
+    return float(distances @ heights / np.sqrt((distances @ distances) * (heights @ heights)))
 
 
 def _sample(times: Indices, samples: int) -> Indices:

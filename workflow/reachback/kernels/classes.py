@@ -12,28 +12,27 @@ Floats = NDArray[np.float32]
 Labels = NDArray[np.int32]
 
 GROUP = 2 * WIDTH
-LAGS_AT_ONCE = 5
+LAGS_AT_ONCE = 3
 
 
 @kernel
-def add_class_sums(
-    states: Floats, labels: Labels, sums: Floats, counts: NDArray[np.float64]
-) -> None:
-    """Add each state to sums[:, lag, 1 + labels[t, lag]], and count it, for every lag.
+def add_class_sums(states: Floats, slots: Labels, sums: Floats, strip: Floats) -> None:
+    """Add each state t to sums[:, slots[t, lag]] for every lag; their number is a multiple of 3.
 
-    `sums` is (units / 32, lags, 1 + classes, 32), so that the part in use stays in the L1 cache.
+    `sums` is (units / 32, slots, 32) and `strip` is scratch of shape (rows, 32): by 32 units and 3
+    lags at a time, the sums in use stay in the L1 cache.
     """
-    lags, slots = counts.shape
-    for t in range(len(states)):
-        for lag in range(lags):
-            counts[lag, labels[t, lag] + 1] += 1
+    rows, lags = slots.shape
     for piece in range(len(sums)):
         totals = sums[piece]
+        for t in range(rows):
+            store(strip, t * GROUP, load(states[t], piece * GROUP))
+            store(strip, t * GROUP + WIDTH, load(states[t], piece * GROUP + WIDTH))
         for first in range(0, lags, LAGS_AT_ONCE):
-            for t in range(len(states)):
-                low, high = load(states[t], piece * GROUP), load(states[t], piece * GROUP + WIDTH)
-                for lag in range(first, min(first + LAGS_AT_ONCE, lags)):
-                    at = (lag * slots + 1 + labels[t, np.uint64(lag)]) * GROUP
+            for t in range(rows):
+                low, high = load(strip, t * GROUP), load(strip, t * GROUP + WIDTH)
+                for lag in range(LAGS_AT_ONCE):
+                    at = slots[t, np.uint64(first + lag)] * GROUP
                     store(totals, at, load(totals, at) + low)
                     store(totals, at + WIDTH, load(totals, at + WIDTH) + high)
 

@@ -16,7 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
 
-I32 = ir.IntType(32)
+I32, I64 = ir.IntType(32), ir.IntType(64)
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -99,13 +99,24 @@ fma, rint, trunc = _llvm("fma"), _llvm("rint"), _llvm("trunc")
 minimum, maximum = _choose("<"), _choose(">")
 
 
+@instruction(types.none)
+def prefetch(e: Emitter, data: Any, offset: Any) -> None:
+    """Start fetching a cache line, to be written, while other work goes on."""
+    address = e.at(data, offset, ir.IntType(8))
+    kind = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
+    function = cgutils.get_or_insert_function(e.ir.module, kind, "llvm.prefetch.p0")
+    e.ir.call(function, [address, I32(1), I32(3), I32(1)])
+
+
 @instruction()
 def gather(e: Emitter, values: Any, indices: Any, offset: Any) -> Any:
     """values[indices[offset : offset + 16]], by plain loads: gather instructions are slower."""
     vector = FLOATS(None)
     for lane in range(WIDTH):
-        index = e.ir.load(e.ir.gep(indices, [e.ir.add(offset, offset.type(lane))]))
-        value = e.ir.load(e.ir.gep(values, [e.ir.zext(index, offset.type)]))
+        if lane % 4 == 0:  # loads are the bottleneck, so four uint16 indices come in one
+            four = e.load(indices, e.ir.add(offset, I64(lane)), I64)
+        index = e.ir.and_(e.ir.lshr(four, I64(16 * (lane % 4))), I64(0xFFFF))
+        value = e.ir.load(e.ir.gep(values, [index]))
         vector = e.ir.insert_element(vector, value, I32(lane))
     return vector
 

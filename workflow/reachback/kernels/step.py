@@ -17,6 +17,7 @@ from reachback.kernels.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     rint,
     splat,
     store,
@@ -62,8 +63,8 @@ def _tanh(x: Any) -> Any:
 
 
 @helper
-def _settle(mixed: Floats, drive: Floats, state: Floats, rule: Rule) -> None:
-    """Everything after W x."""
+def _settle(mixed: Floats, drive: Floats, state: Floats, rule: Rule, copy: Floats) -> None:
+    """Everything after W x. The new state goes to `copy` as well."""
     activation, rounding, leak, levels = rule
     spacing = 1 / levels
     # Short loops, rather than one, keep more units in flight.
@@ -72,6 +73,7 @@ def _settle(mixed: Floats, drive: Floats, state: Floats, rule: Rule) -> None:
         store(mixed, i, minimum(9.0, maximum(-9.0, x)) if activation == TANH else x)
     if activation == TANH:
         for i in range(0, len(drive), WIDTH):
+            prefetch(copy, i)
             store(mixed, i, _tanh(load(mixed, i)))
     for i in range(0, len(drive), WIDTH):
         x = load(mixed, i)
@@ -83,7 +85,9 @@ def _settle(mixed: Floats, drive: Floats, state: Floats, rule: Rule) -> None:
             x = rint(x * levels) * spacing
         elif rounding == TRUNCATE:
             x = trunc(x * levels) * spacing
-        store(state, i, x + 0.0)  # -0.0 becomes 0.0, so equal states are equal bytes
+        x = x + 0.0  # -0.0 becomes 0.0, so equal states are equal bytes
+        store(state, i, x)
+        store(copy, i, x)
 
 
 @helper
@@ -157,9 +161,8 @@ def advance(
         state, mixed = states[stream], scratch[0, 0]
         for t in range(symbols.shape[1]):
             _mix(terms, state, mixed)
-            _settle(mixed, drive[symbols[stream, t]], state, rule)
-            if len(trail):
-                _copy(state, trail[stream, t], drive.shape[1])
+            copy = trail[stream, t] if len(trail) else state
+            _settle(mixed, drive[symbols[stream, t]], state, rule, copy)
 
 
 @kernel
@@ -182,8 +185,7 @@ def advance_abreast(
             _mix_abreast(terms, current, columns, tile, mixed)
             for lane in range(lanes):
                 state = current[lane]
-                _settle(mixed[lane], drive[symbols[first + lane, t]], state, rule)
-                if len(trail):
-                    _copy(state, trail[first + lane, t], drive.shape[1])
+                copy = trail[first + lane, t] if len(trail) else state
+                _settle(mixed[lane], drive[symbols[first + lane, t]], state, rule, copy)
         for lane in range(lanes):
             _copy(current[lane], states[first + lane], drive.shape[1])

@@ -12,13 +12,13 @@ from reachback import store
 from reachback.arrays import Doubles, aligned_zeros, padded, row_stride
 from reachback.errors import ReachbackError
 from reachback.kernels import products
-from reachback.kernels.classes import GROUP, add_class_sums
+from reachback.kernels.classes import GROUP, LAGS_AT_ONCE, add_class_sums
 from reachback.reservoir.dump import open_dump
 from reachback.streams import NEXT, SHARE_ROWS, Block, Stream
 from reachback.study.job import Job
 
 # Lags summed in one pass: enough for most reservoirs' curves, fewer for a large alphabet.
-MOST_LAGS = 24
+MOST_LAGS = 20
 MOST_COLUMNS = 2048
 
 
@@ -101,29 +101,34 @@ def cross_products(train: Stream, gram: Gram, lags: range) -> tuple[Doubles, Dou
 
 
 class _ClassSums:
-    """For each lag, the sum of the states by the symbol that far back. Slot 0 is for no symbol."""
+    """For each lag, the sum of the states by the symbol that far back. Class -1 is no symbol."""
 
     def __init__(self, stream: Stream, lags: range) -> None:
-        self.stream, self.lags = stream, lags
-        self.shape = (padded(stream.units) // GROUP, len(lags), stream.classes + 1, GROUP)
-        self.sums, self.counts = np.zeros(self.shape), np.zeros(self.shape[1:3])
+        self.stream, self.wanted = stream, len(lags)
+        self.lags = range(lags.start, lags.stop + -len(lags) % LAGS_AT_ONCE)
+        self.offsets = (1 + np.arange(len(self.lags)) * (stream.classes + 1)).astype(np.int32)
+        slots = len(self.lags) * (stream.classes + 1)
+        self.sums = np.zeros((padded(stream.units) // GROUP, slots, GROUP))
+        self.counts = np.zeros(slots)
 
     def blank(self) -> tuple[NDArray[Any], Doubles]:
-        return aligned_zeros(*self.shape), np.zeros(self.shape[1:3])
+        return aligned_zeros(*self.sums.shape), np.zeros_like(self.counts)
 
     def add_block(self, part: tuple[NDArray[Any], Doubles], block: Block) -> None:
-        add_class_sums(block.states, self.stream.labels(block.times, self.lags), *part)
+        slots = self.stream.labels(block.times, self.lags) + self.offsets
+        add_class_sums(block.states, slots, part[0], aligned_zeros(len(slots), GROUP))
+        part[1][:] += np.bincount(slots.ravel(), minlength=len(self.counts))
 
     def add(self, part: tuple[NDArray[Any], Doubles]) -> None:
         self.sums += part[0]
         self.counts += part[1]
 
     def totals(self) -> Doubles:
-        by_unit = self.sums.transpose(1, 2, 0, 3).reshape(*self.counts.shape, -1)
-        return by_unit[:, 1:, : self.stream.units]
+        by_unit = self.sums.swapaxes(0, 1).reshape(len(self.lags), self.stream.classes + 1, -1)
+        return by_unit[: self.wanted, 1:, : self.stream.units]
 
     def centred(self, mean: Doubles) -> tuple[Doubles, Doubles]:
-        counts = self.counts[:, 1:]
+        counts = self.counts.reshape(len(self.lags), -1)[: self.wanted, 1:]
         return self.totals() - counts[..., None] * mean, counts
 
 

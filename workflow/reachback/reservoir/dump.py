@@ -33,6 +33,7 @@ class Dump:
 
     def __init__(self, path: Path) -> None:
         self.path, self._file = path, store.open_file(path, "dump")
+        self._datasets: dict[tuple[str, str], Any] = {}
         attributes = dict(self._file.attrs)
         self.format_version = int(attributes["format_version"])
         self.provenance: dict[str, Any] = json.loads(attributes["provenance"])
@@ -120,7 +121,8 @@ class Dump:
         dataset = self._dataset(split, name)
         with self._reading():
             values: Floats = dataset[rows].astype(np.float32)
-            values *= dataset.attrs.get("scale_factor", np.float32(1))
+        if dataset.dtype.kind == "i":
+            values *= 0.5 ** (self.reservoir.bits or 0)  # the dataset's scale_factor
         return values
 
     @cached_property
@@ -135,8 +137,10 @@ class Dump:
             raise ReachbackError(f"{self.path} has been closed")
         if split not in self.splits:
             raise ReachbackError(f"this dump has no {split!r} split, only {', '.join(self.splits)}")
-        with self._reading():
-            return self._file[f"{split}_{name}"]
+        if (split, name) not in self._datasets:
+            with self._reading():
+                self._datasets[split, name] = self._file[f"{split}_{name}"]
+        return self._datasets[split, name]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

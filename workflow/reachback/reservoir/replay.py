@@ -67,14 +67,11 @@ def _replay(
     firsts = np.array(segments) * every
     lasts = np.minimum(firsts + every, dump.length(split)) - 1
 
-    def checkpoints(wanted: range) -> Floats:
-        rows = slice(wanted.start, max(wanted.start, wanted.stop), wanted.step)
-        return simulator.raw(dump.stored(split, "checkpoints", rows))
-
-    expected, states = checkpoints(segments), simulator.zeros(len(segments))
-    later = segments[1:] if segments[0] == 0 else segments  # a split starts from zero
-    if later:
-        states[-len(later) :] = checkpoints(range(later[0] - 1, later[-1], later.step))
+    ends = np.zeros((2, len(segments), simulator.units), np.float32)  # a split starts from zero
+    for lane, segment in enumerate(segments):
+        stored = dump.stored(split, "checkpoints", slice(max(0, segment - 1), segment + 1))
+        ends[-len(stored) :, lane] = stored
+    states, expected = map(simulator.raw, ends)
     for step in range(0, int((lasts - firsts).max()) + 1, STEPS):
         times = firsts[:, None] + np.arange(step, step + STEPS)
         trail = room()[: times.size].reshape(*times.shape, -1)
