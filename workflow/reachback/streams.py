@@ -76,7 +76,7 @@ class Stream(ABC):
     def labels(self, times: Indices, lags: Sequence[int]) -> NDArray[np.int32]:
         """(rows, lags): the symbol that far back from each time, or -1 where there is none."""
         at = times[:, None] + (1 - np.asarray(lags))
-        labels = self.symbols.take(at, mode="clip").astype(np.int32)
+        labels: NDArray[np.int32] = self.symbols.take(at, mode="clip").astype(np.int32)
         if times.min() < lags[-1]:
             labels[(at < 0) | (times < 0)[:, None]] = -1
         return labels

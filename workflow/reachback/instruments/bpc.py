@@ -1,5 +1,6 @@
 """Bits per character of a ridge and a logistic readout of the next symbol."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
@@ -40,7 +41,7 @@ def bits_per_character(
 
 
 def measure_bpc(
-    train: Stream, held_out: list[Stream], gram: Gram, ridge: float, c: float
+    train: Stream, held_out: Sequence[Stream], gram: Gram, ridge: float, c: float
 ) -> list[BitsPerCharacter]:
     weights, intercepts = gram.ridge(gram.cross[NEXT], gram.counts[NEXT], ridge)
     temperature, _ = fit_temperature(train, Readout(weights, intercepts))

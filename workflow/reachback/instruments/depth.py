@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,23 +75,18 @@ def measure_depth(train: Stream, held_out: Stream, gram: Gram, ridge: float, max
 
 def _probes(train: Stream, gram: Gram, ridge: float, last: int) -> Iterator[tuple[range, Readout]]:
     """Probes for lags 1 to `last`, a few at a time, going back to the training states as needed."""
-    summed, cross, counts = (
-        range(1, min(len(gram.cross), last + 1)),
-        gram.cross[1:],
-        gram.counts[1:],
-    )
-    while summed:
-        done = 0
-        while done < len(summed):
-            lags = summed[done:][
-                : max(FURTHER_LAGS, DOUBLING_LAGS[-1] + 1 - summed[done], summed[done] // 4)
-            ]
-            part = slice(done, done + len(lags))
-            yield lags, Readout(*gram.ridge(cross[part], counts[part], ridge))
-            done += len(lags)
-        summed = range(summed.stop, min(summed.stop + lags_a_pass(train.classes), last + 1))
-        if summed:
-            cross, counts = cross_products(train, gram, summed)
+    first, cross, counts = 1, gram.cross[1:], gram.counts[1:]
+    while first <= last:
+        if not len(cross):
+            further = range(first, first + lags_a_pass(train.classes))
+            cross, counts = cross_products(train, gram, further)
+        wanted = DOUBLING_LAGS[-1] if first == 1 else max(FURTHER_LAGS, first // 4)
+        count = min(wanted, len(cross), last + 1 - first)
+        yield (
+            range(first, first + count),
+            Readout(*gram.ridge(cross[:count], counts[:count], ridge)),
+        )
+        first, cross, counts = first + count, cross[count:], counts[count:]
 
 
 def _accuracy(stream: Stream, probes: Readout, lags: range) -> Doubles:
@@ -127,10 +123,10 @@ def _end_of_curve(accuracy: Doubles, baseline: Doubles, rows: int) -> int | None
 
 def run(job: Job) -> None:
     with open_dump(job.inputs["dump"]) as dump:
-        streams = (dump.stream(split, job.threads) for split in ("train", "validation"))
-        result = measure_depth(*streams, Gram.load(job.inputs["gram"]), **job.settings)  # type: ignore[call-arg]
+        train, held_out = (dump.stream(split, job.threads) for split in ("train", "validation"))
+        result = measure_depth(train, held_out, Gram.load(job.inputs["gram"]), **job.settings)
     lags = list(range(1, len(result.accuracy) + 1))
-    curves = {"lag": lags, "accuracy": result.accuracy, "baseline": result.baseline}
+    curves: dict[str, Any] = {"lag": lags, "accuracy": result.accuracy, "baseline": result.baseline}
     note = None if result.depth is not None else f"still above the baseline at lag {lags[-1]}"
     job.record(
         {"depth": result.depth, "depth_doubling": result.depth_doubling, "depth_note": note},

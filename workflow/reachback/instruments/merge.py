@@ -183,8 +183,10 @@ def run(job: Job) -> None:
         {
             "merge_curves": {
                 "shared_symbols": list(range(shown)),
-                "merged": result.merged[:shown],
-                "predicted": [None] * shown if result.predicted is None else predicted[:shown],
+                "merged": list(result.merged[:shown]),
+                "predicted": [None] * shown
+                if result.predicted is None
+                else list(predicted[:shown]),
             }
         },
     )

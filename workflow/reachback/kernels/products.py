@@ -128,7 +128,7 @@ def _pack(
                     panel[j] = low & 0xFFFF | np.int32(states[t + 1, at + j] * levels) << 16
             else:
                 for j in range(np.uint64(PANEL)):
-                    word = 0
+                    word = np.int32(0)
                     for byte in range(4):
                         word |= (np.int32(states[t + byte, at + j] * levels) & 0xFF) << 8 * byte
                     panel[j] = word

@@ -113,7 +113,7 @@ def _mix_abreast(
     terms: Terms, states: Floats, columns: Floats, tile: Floats, mixed: Floats
 ) -> None:
     """W x for 16 streams: with a stream in each lane, a scattered source is one plain load."""
-    starts, _, sources, weights = terms
+    starts, patterns, sources, weights = terms
     stride = states.shape[1]
     for piece in range(len(starts) - 1):
         transpose(states, piece * WIDTH, stride, columns, piece * WIDTH * WIDTH, WIDTH)
@@ -121,20 +121,19 @@ def _mix_abreast(
         for unit in range(0, WIDTH, 4):  # four sums at once hide the latency of each
             a = b = c = d = splat(0.0)
             for i in range(starts[piece] * WIDTH + unit, starts[piece + 1] * WIDTH, WIDTH):
-                a = a + _term(sources, weights, columns, i)
-                b = b + _term(sources, weights, columns, i + 1)
-                c = c + _term(sources, weights, columns, i + 2)
-                d = d + _term(sources, weights, columns, i + 3)
+                at = np.uint64(i)
+                p = q = r = s = load(columns, sources[at] * WIDTH)
+                if patterns[at // np.uint64(WIDTH)] != SHARED:
+                    q = load(columns, sources[at + np.uint64(1)] * WIDTH)
+                    r = load(columns, sources[at + np.uint64(2)] * WIDTH)
+                    s = load(columns, sources[at + np.uint64(3)] * WIDTH)
+                a, b = a + p * weights[at], b + q * weights[at + np.uint64(1)]
+                c, d = c + r * weights[at + np.uint64(2)], d + s * weights[at + np.uint64(3)]
             store(tile, unit * WIDTH, a)
             store(tile, (unit + 1) * WIDTH, b)
             store(tile, (unit + 2) * WIDTH, c)
             store(tile, (unit + 3) * WIDTH, d)
         transpose(tile, 0, WIDTH, mixed, piece * WIDTH, stride)
-
-
-@helper
-def _term(sources: NDArray[np.uint16], weights: Floats, columns: Floats, i: int) -> Any:
-    return load(columns, sources[np.uint64(i)] * WIDTH) * weights[np.uint64(i)]
 
 
 @helper

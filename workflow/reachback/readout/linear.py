@@ -37,4 +37,5 @@ def bits_per_symbol(stream: Stream, readouts: list[Readout], label: str) -> list
         losses = [[r.residuals(stream, block)[0] for r in readouts] for block in blocks]
         return np.asarray(np.sum(losses, axis=0))
 
-    return list(map(float, sum(stream.map(work, label)) / stream.rows / np.log(2)))  # type: ignore[arg-type]
+    totals = np.sum(list(stream.map(work, label)), axis=0)
+    return list(map(float, totals / stream.rows / np.log(2)))

@@ -68,8 +68,8 @@ class Objective:
             part, residuals = readout.residuals(self.train, block)
             add_product(block.states, True, residuals, weights)
             intercepts += np.ones(len(residuals), np.float32) @ residuals
-            rows, loss = rows + np.count_nonzero(block.times >= 0), loss + part
-        return Sums(int(rows), loss, weights, intercepts)
+            rows, loss = rows + int((block.times >= 0).sum()), loss + part
+        return Sums(rows, loss, weights, intercepts)
 
     def estimate(self, weights: Doubles, parts: Iterable[Sums]) -> tuple[float, Doubles]:
         """The objective and its gradient by z, from sums over some or all of the rows."""

@@ -1,6 +1,7 @@
 """Drawing a seed's weights."""
 
 from importlib import import_module
+from math import sqrt
 
 import numpy as np
 from scipy import sparse
@@ -43,4 +44,4 @@ def _hadamard_codes(rng: np.random.Generator, alphabet: int, units: int) -> Doub
             f"symbols: use units: {1 << alphabet.bit_length()}, or input_code: random"
         )
     rows = 1 + rng.permutation(units - 1)[:alphabet]
-    return np.where(np.bitwise_count(rows[:, None] & np.arange(units)) % 2, -1, 1) / np.sqrt(3)
+    return np.where(np.bitwise_count(rows[:, None] & np.arange(units)) % 2, -1.0, 1.0) / sqrt(3)

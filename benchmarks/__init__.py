@@ -1,0 +1,1 @@
+"""Reachback beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,60 @@
+"""The whole paper, in CPU time and against a yardstick that the machine sets."""
+
+import json
+import sys
+
+import pandas as pd
+
+from benchmarks.measure import Bench, report, run
+
+# One float32 Gram matrix of 2,000,000 x 1024 on one core, from a tenth of its blocks.
+YARDSTICK = """
+import time, numpy
+block = numpy.random.default_rng(0).random((8000, 1024), "f4")
+block.T @ block
+start = time.process_time()
+for _ in range(25):
+    block.T @ block
+print(10 * (time.process_time() - start))
+"""
+BEYOND_THE_PAPER = ["census", "proof", "merge"]
+
+
+def time_paper(bench: Bench) -> None:
+    bench.warm_up()
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    yardstick = float(run(sys.executable, "-c", YARDSTICK, **one_thread).output)
+    usage = bench.workflow("paper", {})
+    (bench.folder / "paper.json").write_text(json.dumps(usage.seconds))
+    results = bench.results("paper")
+    jobs = pd.concat(
+        pd.read_csv(path, sep="\t").assign(
+            rule="build_reservoir" if "build_" in str(path) else path.stem
+        )
+        for path in (results / "benchmarks").rglob("*.tsv")
+    )
+    beyond = jobs.s[jobs.rule.isin(BEYOND_THE_PAPER)].sum()
+    disk = sum(path.stat().st_size for path in results.rglob("*") if path.is_file())
+    report("the yardstick", yardstick, "s")
+    report("the paper on two cores", usage.seconds, "s")
+    report("    its CPU time", usage.cpu_seconds / yardstick, "yardsticks", most=60)
+    report(
+        "    added by census, proof and merge", 100 * beyond / (jobs.s.sum() - beyond), "%", most=20
+    )
+    report("    the largest job's memory", jobs.max_rss.max(), "MiB", most=1430)
+    report("    its results", disk / 1e9, "GB", most=3)
+    for rule, seconds in jobs.groupby("rule").s.sum().nlargest(9).items():
+        report(f"    all {rule} jobs", seconds / yardstick, "yardsticks")
+
+
+def time_on_one_core(bench: Bench) -> None:
+    if not (bench.folder / "paper.json").exists():
+        time_paper(bench)
+    on_two = json.loads((bench.folder / "paper.json").read_text())
+    usage = bench.workflow("paper-on-one-core", {}, cores=1)
+    report("the paper on one core", usage.seconds, "s")
+    report("    two cores against one", usage.seconds / on_two, "x", least=1.8)
+    tables = [bench.results(name) / "tables/cells.csv" for name in ("paper", "paper-on-one-core")]
+    print(
+        f"    cells.csv is {'the same' if len({t.read_bytes() for t in tables}) == 1 else 'DIFFERENT'}"
+    )

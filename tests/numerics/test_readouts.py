@@ -1,0 +1,185 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
+
+from reachback import ReachbackError, bits_per_character, decode_depth, open_dump
+from reachback.instruments.bpc import measure_bpc
+from reachback.instruments.depth import measure_depth
+from reachback.readout import logistic
+from reachback.readout.gram import gram_of
+from reachback.reservoir.simulator import Simulator
+from tests.tools import english, make_dump, reservoir
+
+WASHOUT = 50
+
+
+def runs(length=6000, **settings):
+    simulator = Simulator(reservoir(**settings))
+    texts = english()[:length], english()[length : length + length // 2]
+    return [(simulator.run(text), text) for text in texts]
+
+
+def rows(run, lag):
+    states, symbols = run
+    return states[WASHOUT:-1].astype(float), symbols[WASHOUT + 1 - lag : len(symbols) - lag]
+
+
+def sklearn_logistic_bpc(train, validation, c=1.0, solver="newton-cg"):
+    model = LogisticRegression(C=c, solver=solver, tol=1e-7, max_iter=500).fit(*rows(train, 0))
+    states, targets = rows(validation, 0)
+    return log_loss(targets, model.predict_proba(states), labels=model.classes_) / np.log(2)
+
+
+def ours(measure, train, validation, **options):
+    return measure(*train, validation=validation, washout=WASHOUT, **options)
+
+
+@given(
+    st.sampled_from([0, 2, 6, 7, 8, 9, 15, "float32"]),
+    st.sampled_from(["permutation", "sparse"]),
+    st.sampled_from(["tanh", "linear"]),
+    st.sampled_from([11, 64, 80]),
+    st.sampled_from([60, 1024, 5000, 20_000]),
+)
+def test_gram_matrix_is_the_plain_product(tmp_path_factory, bits, recurrence, activation, units, n):
+    cell = {"bits": bits, "recurrence": recurrence, "activation": activation, "units": units}
+    model = reservoir(**cell, input_code="random")
+    with open_dump(make_dump(tmp_path_factory.mktemp("d") / "s.h5", model, (n, 60, 60))) as dump:
+        gram, run = gram_of(dump.stream("train"), 4), (dump.states("train"), dump.symbols("train"))
+    states = rows(run, 0)[0][:, dump.simulator.order]
+    centred = states - states.mean(axis=0)
+    slack = n * (1e-11 if model.largest_level <= 256 else 2e-6) * np.abs(states).max() ** 2
+    product = gram.eigenvectors * gram.eigenvalues @ gram.eigenvectors.T
+    np.testing.assert_allclose(product, centred.T @ centred, atol=slack, rtol=0)
+    for lag in range(5):
+        np.testing.assert_allclose(
+            gram.cross[lag], np.eye(27)[rows(run, lag)[1]].T @ centred, 0, slack
+        )
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        {"bits": 4},
+        {"recurrence": "sparse", "rho": 0.95},
+        {"bits": 0, "rho": 0.3},  # constant and duplicate units: the Gram matrix is singular
+        {"activation": "linear", "units": 1024, "rho": 0.75},  # a curve past the first lags
+    ],
+)
+def test_depth_matches_scikit_learns_probes(cell):
+    train, validation = runs(**cell)
+    result = ours(decode_depth, train, validation, ridge=2.0)
+    lags = range(1, len(result.accuracy) + 1)
+    targets = np.hstack([np.eye(27)[rows(train, lag)[1]] for lag in lags])
+    scores = Ridge(alpha=2.0).fit(rows(train, 1)[0], targets).predict(rows(validation, 1)[0])
+    truth = np.stack([rows(validation, lag)[1] for lag in lags], axis=1)
+    accuracy = (scores.reshape(*truth.shape, 27).argmax(axis=2) == truth).mean(axis=0)
+    np.testing.assert_allclose(result.accuracy, accuracy, atol=1.5e-3)
+    share = (truth == 0).mean(axis=0)
+    end = np.argmax(accuracy <= share)
+    assert end > 0
+    assert result.depth == pytest.approx(((accuracy - share) / (1 - share))[:end].sum(), abs=0.03)
+    doubling = np.trapezoid(accuracy[[0, 1, 3, 7, 15]] - 1 / 27, [1, 2, 4, 8, 16])
+    assert result.depth_doubling == pytest.approx(doubling, abs=0.01)
+
+
+def window(lags, length=8000):
+    """States that hold exactly the symbols at these lags."""
+    symbols = np.random.default_rng(0).integers(4, size=length)
+    return np.hstack([np.eye(4)[np.roll(symbols, lag - 1)] for lag in lags]), symbols
+
+
+@pytest.mark.parametrize("lags", [range(1, 4), range(1, 71), range(5, 9)])
+def test_a_window_of_k_symbols_has_depth_k(lags):
+    assert decode_depth(*window(lags)).depth == pytest.approx(len(lags), abs=0.15)
+
+
+def test_depth_is_empty_rather_than_cut_short():
+    result = decode_depth(*window(range(1, 71)), max_lag=40)
+    assert result.depth is None
+    assert len(result.accuracy) == 40
+
+
+@pytest.mark.parametrize(
+    ("cell", "c"), [({"bits": 4}, 1.0), ({"bits": 0}, 0.1), ({"recurrence": "sparse"}, 10)]
+)
+def test_bpc_matches_scikit_learn(cell, c):
+    train, validation = runs(12_000, **cell)
+    result = ours(bits_per_character, train, validation, c=c)
+    assert result.logistic == pytest.approx(sklearn_logistic_bpc(train, validation, c), abs=0.003)
+
+    ridge = Ridge(alpha=1.0).fit(rows(train, 0)[0], np.eye(27)[rows(train, 0)[1]])
+
+    def bpc(temperature, run):
+        states, targets = rows(run, 0)
+        chances = softmax(temperature * ridge.predict(states), axis=1)
+        return log_loss(targets, chances, labels=range(27)) / np.log(2)
+
+    temperature = minimize_scalar(bpc, bounds=(1, 100), args=(train,)).x
+    assert result.temperature == pytest.approx(temperature, rel=2e-3)
+    assert result.ridge == pytest.approx(bpc(temperature, validation), abs=5e-4)
+
+
+def test_sgd_comes_within_its_tolerance_of_scikit_learn(monkeypatch):
+    monkeypatch.delattr(logistic, "_polish")
+    # Nine classes keep scikit-learn's exact Newton steps quick.
+    symbols = english()[:180_000] % 9
+    states = Simulator(reservoir(units=32, alphabet=9, bits=4)).run(symbols)
+    train, validation = (states[:120_000], symbols[:120_000]), (states[120_000:], symbols[120_000:])
+    result = ours(bits_per_character, train, validation)
+    converged = sklearn_logistic_bpc(train, validation, solver="newton-cholesky")
+    assert result.logistic == pytest.approx(converged, abs=0.005)
+
+
+def test_sgd_is_not_trusted_on_text_that_is_nearly_certain():
+    rng = np.random.default_rng(0)
+    symbols = np.where(
+        rng.random(180_000) < 0.002, rng.integers(9, size=180_000), np.arange(180_000) % 9
+    )
+    states = Simulator(reservoir(units=16, alphabet=9)).run(symbols)
+    train, validation = (states[:120_000], symbols[:120_000]), (states[120_000:], symbols[120_000:])
+    converged = sklearn_logistic_bpc(train, validation, solver="newton-cholesky")
+    assert ours(bits_per_character, train, validation).logistic < converged + 0.005
+
+
+def test_the_tripwire_fails_a_diverged_readout(monkeypatch):
+    monkeypatch.setattr(logistic, "_polish", lambda objective, z: (z, np.nan, 1))
+    with pytest.raises(ReachbackError, match="diverged"):
+        ours(bits_per_character, *runs(1000))
+
+
+def test_states_that_say_nothing_give_the_unigram_entropy():
+    symbols = np.random.default_rng(0).integers(4, size=5000)
+    result = bits_per_character(np.ones((5000, 3)), symbols)
+    assert (result.ridge, result.logistic) == pytest.approx((2, 2), abs=0.01)
+    assert decode_depth(np.ones((5000, 3)), symbols).depth == 0
+
+
+def test_an_offset_on_the_states_changes_nothing():
+    states, symbols = runs()[0]
+    shifted = states.astype(float) + 1e6
+    assert decode_depth(shifted, symbols).depth == pytest.approx(
+        decode_depth(states, symbols).depth, 1e-3
+    )
+
+
+def test_a_dump_gives_what_its_arrays_give_and_threads_change_no_bit(tmp_path):
+    path = make_dump(tmp_path / "s.h5", reservoir(recurrence="sparse"), (110_000, 40_000, 100))
+    results = []
+    with open_dump(path) as dump:
+        arrays = [(dump.states(split), dump.symbols(split)) for split in ("train", "validation")]
+        for threads in (1, 3):
+            train, validation = dump.stream("train", threads), dump.stream("validation", threads)
+            gram = gram_of(train, 16)
+            depth = measure_depth(train, validation, gram, 1.0, 100).depth
+            results.append((depth, measure_bpc(train, [validation], gram, 1.0, 1.0)[0]))
+    assert results[0] == results[1]
+    assert depth == pytest.approx(ours(decode_depth, *arrays).depth, abs=1e-3)
+    assert results[0][1].logistic == pytest.approx(
+        ours(bits_per_character, *arrays).logistic, abs=0.004
+    )

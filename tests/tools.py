@@ -1,0 +1,43 @@
+"""Small inputs, and the plain equation that the kernels are held to."""
+
+from functools import cache
+from pathlib import Path
+from pydoc_data import topics
+
+import numpy as np
+
+from reachback import QuantizedReservoir
+from reachback.corpus.text import TEXT8_ALPHABET, load_builtin
+from reachback.reservoir.collect import write_dump
+
+
+@cache
+def english():
+    return load_builtin(Path(topics.__file__), alphabet="text8").symbols
+
+
+def reservoir(alphabet=27, **settings):
+    return QuantizedReservoir(**{"units": 64} | settings).fit(np.arange(alphabet)).reservoir_
+
+
+def plain_step(model, states, symbols):
+    """The update in float64, before its rounding."""
+    states = states.astype(np.float64)
+    total = states @ model.recurrence.to_sparse().T + model.input_codes[symbols] + model.bias
+    f = {"tanh": np.tanh, "linear": lambda x: x, "clip": lambda x: x.clip(-1, 1)}[model.activation]
+    return (1 - model.leak) * states + model.leak * f(total)
+
+
+def plain_round(model, values):
+    if model.bits is None:
+        return values
+    to_integer = np.round if model.rounding == "nearest" else np.trunc
+    return to_integer(values * 2.0**model.bits) / 2.0**model.bits
+
+
+def make_dump(path, model, lengths=(6000, 3000, 1500), keep=100, washout=50, threads=1):
+    ends = np.cumsum(lengths)
+    splits = dict(zip(("train", "validation", "test"), np.split(english(), ends), strict=False))
+    options = {"washout": washout, "keep": keep, "provenance": {}, "threads": threads}
+    write_dump(path, model, splits, alphabet=TEXT8_ALPHABET, **options)
+    return path
