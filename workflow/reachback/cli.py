@@ -18,11 +18,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         options.command(options)
     except (ReachbackError, OSError) as error:
-        log.info("failed: %s", error)
         sys.exit(f"reachback: {error}")
-    except Exception:
-        log.info("failed", exc_info=True)
-        raise
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -49,6 +45,8 @@ def _prove(options: argparse.Namespace) -> None:
     from reachback.instruments.proof import prove_horizon
     from reachback.reservoir.dump import open_dump
 
+    if options.length < 1:
+        raise ReachbackError("--length must be at least 1")
     with open_dump(options.dump) as dump:
         proof = prove_horizon(dump.reservoir, witness=options.length)
         print(inspection.describe_proof(proof, dump.alphabet))
@@ -63,18 +61,29 @@ def _schema(options: argparse.Namespace) -> None:
 def _run(options: argparse.Namespace) -> None:
     # Jobs divide their own work among threads, in pieces that do not depend on how many there are.
     # A threaded BLAS would overshoot the job's share, and sum in an order of its own.
-    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM"):
+        os.environ[f"{library}_THREADS"] = "1"
     gc.set_threshold(100_000)  # most objects come from imports, and live to the end
     from reachback.study.job import run_job
 
     options.log.parent.mkdir(parents=True, exist_ok=True)
-    logging.basicConfig(filename=options.log, filemode="w", format="%(asctime)s %(message)s")
+    logging.basicConfig(
+        filename=options.log, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s"
+    )
     logging.captureWarnings(True)
+    logging.raiseExceptions = False  # the disk may be full
     log.setLevel(logging.INFO)
     order = Path(options.order[1:]).read_text() if options.order[0] == "@" else options.order
-    run_job(json.loads(order), options.threads)
-    gc.freeze()  # nor need they be collected on the way out
+    try:
+        run_job(json.loads(order), options.threads)
+    except (ReachbackError, OSError) as error:
+        log.info("failed: %s", error)
+        print(f"reachback: {error}", file=sys.stderr, flush=True)
+        os._exit(1)  # HDF5 crashes if it tries again to close a file that it could not write
+    except Exception as error:
+        log.info("failed: %r", error, exc_info=True)
+        raise
+    gc.freeze()  # the imports need not be collected on the way out
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -21,8 +21,9 @@ def describe(dump: Dump) -> str:
     made, reservoir = dump.provenance, dump.reservoir
     settings = made["settings"]
     cell = {key: value for key, value in settings["reservoir"].items() if value is not None}
+    megabytes = dump.path.stat().st_size / 1e6
     lines = {
-        "Dump": f"{dump.path} ({dump.path.stat().st_size / 1e6:,.1f} MB, format {dump.format_version})",
+        "Dump": f"{dump.path} ({megabytes:,.1f} MB, format {dump.format_version})",
         "Cell": f"{settings['cell']}, seed {settings['seed']}",
         "Settings": ", ".join(f"{key}={value}" for key, value in cell.items()),
         "Weights": f"{reservoir.units:,} units, {len(reservoir.recurrence.weights):,} connections",
@@ -45,6 +46,7 @@ def describe(dump: Dump) -> str:
 def describe_position(dump: Dump, split: str, position: int) -> str:
     _require_position(dump, split, position)
     (state,) = dump.states(split, position, position + 1)
+    distinct = len(np.unique(state))
     washout = " (in the washout)" if position < dump.washout else ""
     return "\n" + _listing(
         {
@@ -52,7 +54,7 @@ def describe_position(dump: Dump, split: str, position: int) -> str:
             "Just read": _quoted(dump.text(split, max(0, position - 59), position + 1)),
             "To come": _quoted(dump.text(split, position + 1, position + 21)),
             "State": " ".join(f"{value:.6g}" for value in state[:24]) + " ..." * (len(state) > 24),
-            "Range": f"{state.min():.6g} to {state.max():.6g}, {len(np.unique(state)):,} distinct values",
+            "Range": f"{state.min():.6g} to {state.max():.6g}, {distinct:,} distinct values",
         }
     )
 

@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 log = logging.getLogger("reachback")
 
+BAR_AFTER_SECONDS = 1
 LOG_EVERY_SECONDS = 5
 
 
@@ -18,7 +19,7 @@ def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
     if sys.stderr.isatty():
         from tqdm import tqdm
 
-        items = tqdm(items, desc=label, total=total, delay=1, leave=False)
+        items = tqdm(items, desc=label, total=total, delay=BAR_AFTER_SECONDS, leave=False)
     reported = time.monotonic()
     for done, item in enumerate(items):
         if time.monotonic() - reported > LOG_EVERY_SECONDS:

@@ -17,10 +17,6 @@ wildcard_constraints:
     weights=r"[^/]+",
 
 
-localrules:
-    download_text8,
-
-
 rule download_text8:
     """Fetch text8. A file that is already there is no output, so not even --forceall removes it."""
     output:
@@ -29,6 +25,7 @@ rule download_text8:
         f"{RESULTS}/logs/download_text8.log",
     benchmark:
         f"{RESULTS}/benchmarks/download_text8.tsv"
+    localrule: True  # compute nodes often have no network
     conda:
         "../../envs/freezing.yaml"
     resources:

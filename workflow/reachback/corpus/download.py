@@ -10,7 +10,7 @@ import pooch
 from reachback.corpus.files import read_chunks
 from reachback.errors import ReachbackError
 from reachback.progress import log
-from reachback.study.job import Job
+from reachback.study.job import DISK_FULL, Job
 
 MIRRORS = {
     "http://mattmahoney.net/dc/text8.zip": (
@@ -39,12 +39,14 @@ def download_text8(destination: Path, urls: list[str], length: int, sha256: str)
             return
         except (OSError, ValueError) as error:
             destination.unlink(missing_ok=True)
+            if getattr(error, "errno", None) in DISK_FULL:
+                raise  # no mirror will help
             log.info("%s: %s", url, error)
             reason = error if isinstance(error, ValueError) else type(error).__name__
             failures.append(f"{url}: {reason}")
     raise ReachbackError(
-        f"could not download text8 ({'; '.join(failures)}). Unpack a copy to data/text8 by hand, or "
-        "run the offline demo: snakemake --cores 2 --configfile workflow/presets/demo.yaml"
+        f"could not download text8 ({'; '.join(failures)}). Unpack a copy to data/text8 by hand, "
+        "or run the offline demo: snakemake --cores 2 --configfile workflow/presets/demo.yaml"
     )
 
 

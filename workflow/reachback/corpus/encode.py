@@ -20,7 +20,11 @@ def split_lengths(
     if spare < 0 or min(lengths.values()) < 2:
         raise ReachbackError(
             f"{name} has {available:,} symbols, too few for "
-            + (f"splits that take {fixed:,}: shorten them or leave them unset" if fixed else "a study")
+            + (
+                f"splits that take {fixed:,}: shorten them or leave them unset"
+                if fixed
+                else "a study"
+            )
         )
     return lengths
 

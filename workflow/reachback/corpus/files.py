@@ -16,8 +16,8 @@ CHUNK = 1 << 20
 
 def _open_zip(path: Path) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
-        # macOS adds a shadow of each file to the archives that it makes.
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX/" not in n]
+        # Folders end in a slash, and macOS adds hidden files to the archives that it makes.
+        names = [n for n in archive.namelist() if n.rpartition("/")[2][:1] not in ("", ".")]
         if len(names) != 1:
             raise ReachbackError(f"{path.name} holds {len(names)} files: unpack the one to read")
         return archive.open(names[0])
@@ -33,7 +33,7 @@ def is_compressed(path: Path) -> bool:
 def read_chunks(path: Path) -> Iterator[bytes]:
     """A file's content, unpacked if its name says that it is compressed."""
     try:
-        with OPENERS.get(path.suffix.lower(), lambda plain: open(plain, "rb"))(path) as file:  # noqa: SIM115
+        with OPENERS.get(path.suffix.lower(), lambda plain: open(plain, "rb"))(path) as file:
             while chunk := file.read(CHUNK):
                 yield chunk
     except (EOFError, OSError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as e:

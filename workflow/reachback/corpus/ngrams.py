@@ -11,7 +11,8 @@ from reachback.study.job import Job
 
 ORDERS = {"unigram": 1, "3-gram": 3, "5-gram": 5}
 CHUNK = 500_000
-# Contexts are hashed to 50 bits. The low 14 bits of a code hold the symbol that follows.
+# The low bits of a code hold a symbol, and the other 50 a hash of the context before it.
+SYMBOL_BITS = np.uint64(14)
 BASE = np.uint64(0x9E3779B97F4A7C15)
 
 Codes = NDArray[np.uint64]
@@ -22,7 +23,7 @@ class Counts:
 
     def __init__(self) -> None:
         self.codes: Codes = np.empty(0, np.uint64)
-        self.counts = np.empty(0)
+        self.counts: NDArray[Any] = np.empty(0)
 
     def add(self, codes: Codes, counts: NDArray[Any]) -> None:
         self.codes, slots = np.unique(np.concatenate([self.codes, codes]), return_inverse=True)
@@ -52,11 +53,11 @@ def ngram_bpc(
         for _, gram in _codes(train, order, order - 1):
             grams.add(*np.unique(gram, return_counts=True))
         # The last symbol sits in the low bits, so dropping them leaves the context.
-        contexts.add(grams.codes >> 14, grams.counts)
-        followers.add(grams.codes >> 14, np.ones(len(grams.codes)))
+        contexts.add(grams.codes >> SYMBOL_BITS, grams.counts)
+        followers.add(grams.codes >> SYMBOL_BITS, np.ones(len(grams.codes)))
         for split, symbols in held_out.items():
             for rows, gram in _codes(symbols, order, first):
-                seen, kinds = contexts.of(gram >> 14), followers.of(gram >> 14)
+                seen, kinds = contexts.of(gram >> SYMBOL_BITS), followers.of(gram >> SYMBOL_BITS)
                 kinds[seen == 0] = 1
                 shorter = chances[split][rows]
                 chances[split][rows] = (grams.of(gram) + kinds * shorter) / (seen + kinds)
@@ -71,7 +72,8 @@ def _codes(symbols: NDArray[Any], order: int, first: int) -> Iterator[tuple[slic
         context = np.zeros(stop - start, np.uint64)
         for back in range(order - 1, 0, -1):
             context = context * BASE + symbols[start - back : stop - back].astype(np.uint64)
-        yield slice(start - first, stop - first), context << 14 | symbols[start:stop].astype("u8")
+        codes = context << SYMBOL_BITS | symbols[start:stop].astype(np.uint64)
+        yield slice(start - first, stop - first), codes
 
 
 def run(job: Job) -> None:

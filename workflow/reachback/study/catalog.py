@@ -33,8 +33,9 @@ class Instrument:
     readout: bool = False
     # Whether a cell that lists no instruments gets this one.
     applies: Callable[[Any], bool] = lambda cell: True
-    # Bytes that it needs beyond the usual, given its settings.
-    memory: Callable[[Any], int] = lambda settings: 0
+    # Bytes that it needs, and steps that it runs, beyond one pass over the validation split.
+    memory: Callable[[Any, Any], int] = lambda settings, cell: 0
+    steps: Callable[[Any, Any], int] = lambda settings, cell: 0
 
 
 def _count(default: int, limit: int, meaning: str, least: int = 1) -> tuple[Any, int]:
@@ -61,7 +62,7 @@ INSTRUMENTS = {
     ),
     "crispness": Instrument(
         {"samples": _count(2000, 20_000, "States in the tree.", least=3)},
-        memory=lambda settings: 40 * settings["samples"] ** 2,
+        memory=lambda settings, cell: 40 * settings["samples"] * (settings["samples"] + cell.units),
     ),
     "depth": Instrument(
         {
@@ -98,5 +99,7 @@ INSTRUMENTS = {
             "steps": _count(400, 100_000, "Shared symbols after which a pair counts as unmerged."),
         },
         tables=("merge_curves",),
+        memory=lambda settings, cell: 64 * settings["pairs"] * (settings["steps"] + cell.units),
+        steps=lambda settings, cell: 4 * settings["pairs"] * (settings["steps"] + cell.washout),
     ),
 }

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, create_model
 from reachback.errors import ReachbackError
 from reachback.study.catalog import INSTRUMENTS, RECURRENCES, SPLITS
 from reachback.study.digests import digest, file_stem
-from reachback.study.values import NUMBER, Block, OneOrMore, as_number, one_of
+from reachback.study.values import NUMBER, Block, OneOrMore, as_number, listed, one_of
 
 MAX_UNITS = 32_768
 MAX_BITS = 30
@@ -113,7 +113,7 @@ CellGrid = create_model(
     __base__=Block,
     __doc__="Cells: every combination of the listed values.",
     instruments=(
-        list[Annotated[str, one_of(INSTRUMENTS)]] | None,
+        Annotated[list[Annotated[str, one_of(INSTRUMENTS)]], BeforeValidator(listed)] | None,
         Field(None, description="What to measure. Unset: every instrument that applies."),
     ),
     **_LISTS,

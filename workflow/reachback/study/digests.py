@@ -53,7 +53,8 @@ def code_digest(*modules: str, scanned: Scan | None = None) -> str:
 def scan() -> Scan:
     """Read every module that a job could run."""
     paths = (path.relative_to(PACKAGE).with_suffix("") for path in PACKAGE.rglob("[!_.]*.py"))
-    modules = (".".join(["reachback", *path.parts]) for path in paths)
+    # Editors and merges leave files such as step.orig.py, which nothing can import.
+    modules = (".".join(["reachback", *p.parts]) for p in paths if p.name.isidentifier())
     return {module: _read(module) for module in modules if not module.startswith(PLUMBING)}
 
 
@@ -61,11 +62,15 @@ def _source(module: str) -> Path:
     return PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
 
 
-@cache
 def _read(module: str) -> tuple[str, list[str]]:
+    return _analyse(_source(module).read_bytes())
+
+
+@cache
+def _analyse(source: bytes) -> tuple[str, list[str]]:
     words: list[str] = []
     imported: list[str] = []
-    for node in _nodes(ast.parse(_source(module).read_bytes())):
+    for node in _nodes(ast.parse(source)):
         words.append(type(node).__name__ if isinstance(node, ast.AST) else repr(node))
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]

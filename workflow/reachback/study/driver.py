@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,6 @@ from reachback.study.values import validate
 
 SCRATCH = Path(".snakemake/reachback")
 
-# Snakemake forgets why a job must rerun when its metadata is lost. So every job has this folder,
-# which is always newer than any output, as an input; it is ancient unless the job's seal is stale.
-STALE = SCRATCH / "settings-code-or-content-changed"
-
 LONGEST_ARGUMENT = 30_000
 
 
@@ -33,27 +30,15 @@ def plan_study(config: Mapping[str, Any], *, name: str, base: Path, cores: int) 
     _require_disk_space(plan)
     pin = {"config": config, "facts": plan.facts.known, "cores": cores}
     os.environ[_variable(name)] = str(_spill(json.dumps(pin, default=str)))
-    STALE.mkdir(exist_ok=True)
-    STALE.touch()
     return plan
 
 
 def pinned_study(*, name: str, base: Path) -> Plan:
     """The driver's plan, whatever has happened to the config files since it was made."""
     if _variable(name) not in os.environ:
-        raise ReachbackError("this job lacks its driver's plan: the executor must pass variables on")
+        raise ReachbackError("this job lacks its driver's plan: export variables to jobs")
     pin = json.loads(Path(os.environ[_variable(name)]).read_bytes())
     return _plan(pin["config"], Facts(pin["facts"]), base, pin["cores"])
-
-
-def inputs(step: Step) -> list[tuple[str, bool]]:
-    """A step's input files, each with whether its timestamp is to be ignored."""
-    listed = [(str(STALE), step.state is not State.STALE)]
-    oldest = min(map(os.path.getmtime, step.paths)) if step.settled else None
-    for path in (path for source in step.inputs.values() for path in source.paths):
-        # Other inputs keep their timestamps, so that `--forcerun` still reaches downstream.
-        listed.append((path, oldest is not None and os.path.getmtime(path) > oldest))
-    return listed
 
 
 def command(step: Step, *, conda: bool) -> str:
@@ -65,29 +50,38 @@ def command(step: Step, *, conda: bool) -> str:
     return shlex.join([python, "-P", str(PACKAGE / "__main__.py"), "run", order])
 
 
+def failures(logs: Iterable[str]) -> list[str]:
+    """The causes that failed jobs left in their logs, each once, with a log that holds it."""
+    causes: dict[str, str] = {}
+    for log in sorted(filter(os.path.exists, logs)):
+        for cause in re.findall(r"^\S+ \S+ failed: (.*)", Path(log).read_text("utf-8"), re.M):
+            causes.setdefault(cause, log)
+    return [f"reachback: {cause} ({log})" for cause, log in causes.items()]
+
+
 def _plan(config: Mapping[str, Any], facts: Facts, base: Path, cores: int) -> Plan:
     settings = validate(Settings, dict(config))
     source = facts.learn("source", lambda: find_source(settings, base / "data" / "text8"))
-    results = facts.learn("results", lambda: _pattern_safe(results_folder(settings, base)))
+    results = facts.learn("results", lambda: _pattern_safe(results_folder(settings, base), base))
     return Plan(settings, facts, source, results, cores)
 
 
-def _pattern_safe(folder: str) -> str:
-    """Snakemake reads {x} and <x> in a path as patterns, so such a folder goes by a link."""
-    if not set(folder) & set("{}<>$\"'`\\"):
+def _pattern_safe(folder: str, base: Path) -> str:
+    """A link, if Snakemake would see a pattern in this name, or `sbatch --wrap` a command."""
+    if not set(folder) & set("{}<>$\"'`\\\n"):
         return folder
     target = Path(folder).resolve()
-    link = SCRATCH / f"results-{digest(str(target))[:12]}"
+    link = base / SCRATCH / f"results-{digest(str(target))[:12]}"
     target.mkdir(parents=True, exist_ok=True)
     if not link.is_symlink():
-        SCRATCH.mkdir(parents=True, exist_ok=True)
+        link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(target)
     return str(link)
 
 
 def _require_disk_space(plan: Plan) -> None:
     needed = sum(
-        plan.kept_bytes(cell)
+        plan.size(cell).kept_bytes(cell.splits, plan.settings.dump.keep)
         for seed in plan.seeds
         for cell in plan.cells.values()
         if plan.dump(seed, cell.name).state is State.MISSING

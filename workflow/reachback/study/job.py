@@ -1,8 +1,11 @@
 """Running one planned job: check its inputs and code, write aside, rename, seal."""
 
+import errno
 import json
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +18,7 @@ from reachback.study import seals
 from reachback.study.digests import code_digest, file_digest
 
 RECORD_VERSION = 1
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,7 @@ def run_job(order: dict[str, Any], threads: int) -> None:
     recipe = order["recipe"]
     log.info("%s %s", recipe["module"], json.dumps(recipe["settings"])[:1000])
     run = import_module(recipe["module"]).run
-    if code_digest(recipe["module"], *order["uses"]) != recipe["code"]:
-        raise ReachbackError("the code changed after this run was planned: run snakemake again")
+    _require_planned_code(order)
     inputs = _checked_inputs(order)
     provenance = {"reachback": __version__, "key": order["key"], **recipe, **order["about"]}
     paths = list(order["outputs"].values())
@@ -68,10 +71,38 @@ def run_job(order: dict[str, Any], threads: int) -> None:
         for name, path in order["outputs"].items():
             seals.clear_partial(Path(path))
             aside[name] = stack.enter_context(seals.written_aside(Path(path)))
-        run(Job(recipe["settings"], inputs, aside, threads, provenance))
-    if paths:
-        seals.seal(paths, order["key"])
+        with _no_error_ignored():
+            run(Job(recipe["settings"], inputs, aside, threads, provenance))
+        _require_planned_code(order)  # again, for the modules that were imported on the way
+        if paths:
+            # Before the rename, so that the seal cannot vouch for what a killed run's job writes.
+            seals.seal(paths, order["key"], aside.values())
     log.info("finished")
+
+
+def _require_planned_code(order: dict[str, Any]) -> None:
+    if code_digest(order["recipe"]["module"], *order["uses"]) != order["recipe"]["code"]:
+        raise ReachbackError("the code changed after this run was planned: run snakemake again")
+
+
+@contextmanager
+def _no_error_ignored() -> Iterator[None]:
+    """h5py meets a full disk as any kind of error, even in destructors, where Python ignores it."""
+    errors: list[BaseException | None] = []
+    hooks = sys.unraisablehook, sys.excepthook
+    sys.unraisablehook = lambda ignored: errors.append(ignored.exc_value)
+    sys.excepthook = lambda *printed: None  # Cython reports each such error through both
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        errors.append(error)
+    finally:
+        sys.unraisablehook, sys.excepthook = hooks
+    for reason in map(os.strerror, DISK_FULL):
+        if any(reason in str(error) for error in errors):
+            raise OSError(f"{reason}: free some space, then run snakemake again")
+    if errors and errors[-1]:
+        raise errors[-1]
 
 
 def _checked_inputs(order: dict[str, Any]) -> dict[str, Path]:

@@ -4,16 +4,15 @@ from functools import cache, cached_property
 from math import ceil
 from pathlib import Path
 
-from reachback.study.catalog import INSTRUMENTS, RECURRENCES, SPLITS
+from reachback.study import sizing
+from reachback.study.catalog import INSTRUMENTS
 from reachback.study.cells import Cell, is_matrix_file, recurrence_label
 from reachback.study.digests import file_digest
-from reachback.study.settings import Settings
+from reachback.study.settings import NAMED_CORPORA, Settings
 from reachback.study.sources import PAPER_LENGTH, PAPER_SPLITS, TEXT8_PREFIXES, Source
 from reachback.study.steps import Facts, Step
 
-# Cautious rates for one core, from which jobs' time limits follow.
-MULTIPLIES_A_MINUTE = 5e10
-BLAS_SPEEDUP = 10
+MAX_THREADS = 8
 
 
 class Plan:
@@ -23,8 +22,9 @@ class Plan:
         self.settings, self.facts, self.source, self.results = settings, facts, source, results
         self.seeds, self.cells = settings.seeds, settings.named_cells
         # Whole jobs side by side scale better than threads, so only spare cores become threads.
-        self.threads = max(1, min(8, cores // (len(self.seeds) * len(self.cells))))
+        self.threads = max(1, min(MAX_THREADS, cores // (len(self.seeds) * len(self.cells))))
         self._weights = {self.weights_name(cell): cell for cell in self.cells.values()}
+        self._instrument_settings = settings.model_dump(include={"instruments"})["instruments"]
         for method in ("reservoir", "dump", "gram", "instrument"):
             setattr(self, method, cache(getattr(self, method)))
         for cell in self.cells.values():
@@ -45,7 +45,7 @@ class Plan:
             self.facts,
             "reachback.corpus.encode",
             {
-                "kind": self.settings.corpus if source["name"] == "builtin" or is_text8 else "file",
+                "kind": self.settings.corpus if self.settings.corpus in NAMED_CORPORA else "file",
                 "name": source["name"],
                 "prefix": [source["hashed"], source["digest"]] if is_text8 else None,
                 "alphabet": self.settings.alphabet,
@@ -55,7 +55,7 @@ class Plan:
             {"corpus": f"{self.results}/corpus.h5"},
             files={"text": (source["path"], None if is_text8 else source["digest"])},
             about=self.about,
-            mem_mb=self._memory(30 * self.symbols(*SPLITS)),
+            **sizing.for_text(sum(self._lengths.values())),
         )
 
     @cached_property
@@ -67,8 +67,7 @@ class Plan:
             {"record": f"{self.results}/baselines.json"},
             {"corpus": self.corpus},
             about=self.about,
-            mem_mb=self._memory(50 * self.symbols(*SPLITS)),
-            minutes=10 + self.symbols(*SPLITS) // 10_000_000,
+            **sizing.for_text(sum(self._lengths.values())),
         )
 
     @cached_property
@@ -96,8 +95,7 @@ class Plan:
             files=files,
             uses=() if files else (f"reachback.reservoir.recurrences.{settings['recurrence']}",),
             about=self.about,
-            mem_mb=self._memory(60 * self._entries(cell)),
-            minutes=self._minutes(cell, 1000),
+            **self.size(cell).for_weights(),
         )
 
     def dump(self, seed: int, cell: str) -> Step:
@@ -111,90 +109,49 @@ class Plan:
             {"corpus": self.corpus, "weights": self.reservoir(seed, self.weights_name(it))},
             about=self.about,
             threads=min(self.threads, len(it.splits)),
-            mem_mb=self._memory(self._working_set(it)),
-            minutes=self._minutes(it, self.symbols(*it.splits)),
+            **self.size(it).for_dump(it.splits),
         )
 
     def gram(self, seed: int, cell: str) -> Step:
-        return self._reader("reachback.readout.gram", "gram.h5", seed, cell, {}, readout=True)
-
-    def instrument(self, seed: int, cell: str, name: str) -> Step:
-        module, readout = f"reachback.instruments.{name}", INSTRUMENTS[name].readout
-        settings = getattr(self.settings.instruments, name).model_dump()
-        shared = {"gram": self.gram(seed, cell)} if readout else {}
-        return self._reader(module, f"{name}.json", seed, cell, settings, readout, **shared)
-
-    def _reader(
-        self,
-        module: str,
-        output: str,
-        seed: int,
-        cell: str,
-        settings: dict[str, int],
-        readout: bool,
-        **inputs: Step,
-    ) -> Step:
-        it = self.cells[cell]
-        units, validation = it.reservoir.units, self.symbols("validation")
-        if readout:
-            rows = 8 * self.symbols(*SPLITS)
-            memory = 48 * units**2 + self._classes * units * 400
-            extra = rows * units * max(units / 8, self._classes) / BLAS_SPEEDUP
-        else:
-            pairs = settings.get("pairs", 0) * (settings.get("steps", 0) + it.reservoir.washout)
-            rows, extra = validation + 4 * pairs, 0
-            memory = 200 * validation + INSTRUMENTS[output.split(".")[0]].memory(settings)
         return Step(
             self.facts,
-            module,
-            settings,
-            {"result": f"{self.results}/seed{seed}/{cell}/{output}"},
-            {"dump": self.dump(seed, cell), **inputs},
+            "reachback.readout.gram",
+            {},
+            {"result": f"{self.results}/seed{seed}/{cell}/gram.h5"},
+            {"dump": self.dump(seed, cell)},
             about={**self.about, "seed": seed, "cell": cell},
-            threads=self.threads if readout else 1,
-            mem_mb=self._memory(memory + self._working_set(it)),
-            minutes=self._minutes(it, rows, extra),
+            threads=self.threads,
+            **self.size(self.cells[cell]).for_readout(),
         )
 
-    def symbols(self, *splits: str) -> int:
-        """About how many symbols these splits hold."""
-        share = min(1.0, self.source["length"] / PAPER_LENGTH)
-        if self.settings.corpus == "text8":
-            share = 1.0
-        stated = self.settings.splits
-        return sum(getattr(stated, s) or ceil(PAPER_SPLITS[s] * share) for s in splits)
+    def instrument(self, seed: int, cell: str, name: str) -> Step:
+        settings, readout = self._instrument_settings[name], INSTRUMENTS[name].readout
+        return Step(
+            self.facts,
+            f"reachback.instruments.{name}",
+            settings,
+            {"result": f"{self.results}/seed{seed}/{cell}/{name}.json"},
+            {"dump": self.dump(seed, cell)} | ({"gram": self.gram(seed, cell)} if readout else {}),
+            about={**self.about, "seed": seed, "cell": cell},
+            threads=self.threads if readout else 1,
+            **self.size(self.cells[cell]).for_instrument(name, settings),
+        )
 
-    def kept_bytes(self, cell: Cell) -> int:
-        """About how much the states that a dump stores outright take."""
-        r, keep = cell.reservoir, self.settings.dump.keep
-        lengths = [self.symbols(split) for split in cell.splits]
-        states = sum(n if keep == "all" else min(n, keep) for n in lengths)
-        width = 4 if r.bits == "float32" or r.bits > 14 else 2 if r.bits > 6 else 1
-        return states * r.units * width
+    def size(self, cell: Cell) -> sizing.CellSize:
+        # An observed alphabet is not known until the text is read, so this allows for a large one.
+        alphabet = 32 if self.settings.alphabet == "text8" else 512
+        return sizing.CellSize(cell.reservoir, self._lengths, alphabet, self.threads)
+
+    @cached_property
+    def _lengths(self) -> dict[str, int]:
+        """About how many symbols each split holds."""
+        is_text8 = self.settings.corpus == "text8"
+        share = 1.0 if is_text8 else min(1.0, self.source["length"] / PAPER_LENGTH)
+        stated = self.settings.splits
+        return {s: getattr(stated, s) or ceil(most * share) for s, most in PAPER_SPLITS.items()}
 
     def _matrix_file(self, cell: Cell) -> dict[str, tuple[str, str]]:
         path = cell.reservoir.recurrence
         if not is_matrix_file(path):
             return {}
         return {"matrix": (path, self.facts.learn(path, lambda: file_digest(Path(path))))}
-
-    @property
-    def _classes(self) -> int:
-        return 32 if self.settings.alphabet == "text8" else 512
-
-    @staticmethod
-    def _entries(cell: Cell) -> int:
-        r = cell.reservoir
-        return r.units * RECURRENCES.get(r.recurrence, lambda units, _: units)(r.units, r.fan_in)
-
-    def _working_set(self, cell: Cell) -> int:
-        blocks = 60_000 * cell.reservoir.units * self.threads
-        return 80 * self._entries(cell) + blocks + 2 * self.symbols(*SPLITS)
-
-    @staticmethod
-    def _memory(size: int) -> int:
-        return 700 + size // 2**20  # the interpreter, with Numba compiling
-
-    def _minutes(self, cell: Cell, states: int, extra: float = 0) -> int:
-        work = states * (self._entries(cell) + 10 * cell.reservoir.units) + extra
-        return 10 + int(work / MULTIPLIES_A_MINUTE)

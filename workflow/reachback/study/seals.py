@@ -6,7 +6,7 @@ from a stale or damaged one after `.snakemake/` is deleted or the results are co
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from glob import escape
 from pathlib import Path
@@ -36,8 +36,9 @@ def clear_partial(path: Path) -> None:
         leftover.unlink(missing_ok=True)
 
 
-def seal(paths: Sequence[str], key: str) -> None:
-    contents = [file_digest(path) for path in paths]
+def seal(paths: Sequence[str], key: str, written: Iterable[Path] | None = None) -> None:
+    """Record that `paths` are this key's if they hold what `written` (or they) hold now."""
+    contents = [file_digest(path) for path in written or paths]
     _write(paths, {"format_version": FORMAT_VERSION, "key": key, "contents": contents})
 
 

@@ -82,14 +82,14 @@ class Settings(Block):
     results: Annotated[str, BeforeValidator(_path)] | None = None
     """The folder for results. Unset: results/ and the corpus's name."""
     splits: Splits = Splits()
-    seeds: OneOrMore[Seed] = [0, 899931030]
+    seeds: OneOrMore[Seed] = Field([0, 899931030])
     """Each seed draws its own reservoirs."""
     reservoir: ReservoirSettings = ReservoirSettings()
     """Defaults for every cell."""
     cells: OneOrMore[CellGrid] = Field(PAPER_CELLS, validate_default=True)  # type: ignore[valid-type]
     instruments: InstrumentSettings = InstrumentSettings()  # type: ignore[valid-type]
     dump: DumpSettings = DumpSettings()
-    copy_study: CopySettings = Field(CopySettings(), alias="copy")
+    copy_study: CopySettings = Field({}, validate_default=True, alias="copy")
 
     @field_validator("corpus")
     @classmethod

@@ -66,6 +66,8 @@ def _text8(settings: Settings, path: Path) -> Source:
     length = sum(getattr(settings.splits, split) or most for split, most in PAPER_SPLITS.items())
     hashed = PAPER_LENGTH if length <= PAPER_LENGTH else max(TEXT8_PREFIXES)
     name, content = "text8", TEXT8_PREFIXES[hashed]
+    if path.is_symlink() and not path.exists():
+        raise ReachbackError(f"{path} is a link to {path.readlink()}, which is not there")
     if path.exists():
         content = prefix_sha256(path, hashed)
         known = PAPER_LENGTH if path.stat().st_size >= PAPER_LENGTH else min(TEXT8_PREFIXES)

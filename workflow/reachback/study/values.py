@@ -3,9 +3,17 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, SupportsFloat, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    ValidationError,
+    model_validator,
+)
 
 from reachback.errors import ReachbackError
 
@@ -26,12 +34,14 @@ def as_number(value: Any) -> Any:
     """Read `2e6`, `1e-3` and `2_000`, which YAML 1.1 and `--config` hand over as strings."""
     if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}")
-    if not isinstance(value, str):
+    if isinstance(value, SupportsFloat):
         return value
+    if not isinstance(value, str):
+        raise ValueError(f"expected a number, not {'nothing' if value is None else value}")
     if "," in value:
         raise ValueError(f"'{value}' has a comma: {DECIMAL_COMMA}, and lists in [brackets]")
     try:
-        return int(value) if value.strip().isdigit() else float(value)
+        return int(value) if value.strip().replace("_", "").isdigit() else float(value)
     except ValueError:
         raise ValueError(f"expected a number, not '{value}'") from None
 
@@ -49,16 +59,27 @@ def one_of(names: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(match)
 
 
-def _as_list(value: Any) -> Any:
+def listed(value: Any) -> Any:
+    """A lone value as a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _at_least_one(value: Any) -> Any:
     if value is None or value == []:
         raise ValueError("needs at least one value")
-    return value if isinstance(value, list | tuple) else [value]
+    return listed(value)
+
+
+def _one_or_a_list(core: Any, generate: Any) -> dict[str, Any]:
+    several = generate(core)
+    return {"anyOf": [several["items"], several]}
 
 
 NUMBER = BeforeValidator(as_number)
 Count = Annotated[int, Field(ge=1), NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**63), NUMBER]
-OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
+ONE_OR_A_LIST = GetPydanticSchema(get_pydantic_json_schema=_one_or_a_list)
+OneOrMore = Annotated[list[T], BeforeValidator(_at_least_one), ONE_OR_A_LIST]
 
 
 class Block(BaseModel):
@@ -77,7 +98,7 @@ class Block(BaseModel):
         if not isinstance(given, dict):
             raise ValueError(f"expected `key: value` pairs ({', '.join(keys)})")
         for key, value in given.items():
-            if value is None and re.fullmatch(r"\d+", str(key)):  # {rho: 0,8} has a key 8
+            if value in (None, "") and re.fullmatch(r"\d+", str(key)):  # {rho: 0,8} has a key 8
                 raise ValueError(f"a comma splits a number before '{key}': {DECIMAL_COMMA}")
             if key not in keys:
                 raise ValueError(f"'{key}' is not a setting; {suggest(key, keys)}")
