@@ -1,0 +1,78 @@
+"""Users' own files and folders, and text8, through the workflow."""
+
+import gzip
+import json
+import os
+import random
+
+import pytest
+
+from tests.corpus.server import serving
+from tests.workflow.harness import LEAST, Project
+
+OWN = {key: value for key, value in LEAST.items() if key not in ("results", "splits")}
+TEXT8 = LEAST | {"corpus": "text8"}
+
+
+def text(letters, length):
+    return "".join(random.Random(0).choices(letters, k=length))
+
+
+def test_awkward_paths_are_never_run_or_read_as_patterns(tmp_path):
+    corpus, results = "it's $(touch ran) {seed}.txt", 'my "out" `touch ran` {cell} <x> $HOME'
+    project = Project(tmp_path / "a project", OWN | {"alphabet": "observed"})
+    (project / corpus).write_text(text("ACGT", 900))
+    options = ["--config", f"corpus={corpus}", f"results={results}"]
+    project.run("tables", *options)
+    assert corpus.encode() in project.tables(results)["cells.csv"]
+    assert not (project / "ran").exists()
+    assert project.run("tables", "-n", *options).jobs == {}
+
+
+def test_two_corpora_of_one_name_keep_their_own_results(tmp_path):
+    project = Project(tmp_path, OWN)
+    for folder, length in (("a", 600), ("b", 1200)):
+        (project / folder).mkdir()
+        (project / folder / "my.txt").write_text(text("abc", length))
+        project.run("ngram_baselines", "--config", f"corpus={folder}/my.txt")
+    records = sorted((project / "results").glob("my*/baselines.json"))
+    assert [json.loads(path.read_text())["columns"]["train"] for path in records] == [400, 800]
+    os.utime(project / "a/my.txt")
+    assert project.run("ngram_baselines", "-n", "--config", "corpus=./a/my.txt").jobs == {}
+
+
+def test_a_users_text8_is_used_as_it_is_and_survives_forcing(tmp_path):
+    with serving({}) as (address, asked):
+        project = Project(tmp_path, TEXT8 | {"text8_urls": f"{address}/text8.zip"})
+        (project / "data").mkdir()
+        (project / "data/text8").write_text(text("abc ", 8000))
+        project.run("download_text8", "ngram_baselines", "--forceall")
+        project.run("--delete-all-output")
+    assert (project / "data/text8").read_text() == text("abc ", 8000)
+    assert not asked
+
+
+def test_a_failed_download_says_what_to_do_and_leaves_nothing(tmp_path):
+    with serving({"/text8.zip": b"<html>Not today</html>"}) as (address, asked):
+        urls = [f"{address}/text8.zip", f"{address}/text8.gz"]
+        project = Project(tmp_path, TEXT8 | {"text8_urls": urls})
+        failed = project.attempt()
+    assert failed.status != 0
+    assert asked == ["/text8.zip", "/text8.gz"]
+    for advice in ("text8.zip is cut short", "data/text8 by hand", "presets/demo.yaml"):
+        assert advice in failed.messages[-1]
+    assert not list(project.folder.glob("data/*"))
+
+
+@pytest.mark.skipif("REACHBACK_TEXT8" not in os.environ, reason="set REACHBACK_TEXT8 to its path")
+def test_text8_is_downloaded_once_from_the_first_mirror_that_has_it(tmp_path):
+    with open(os.environ["REACHBACK_TEXT8"], "rb") as file:
+        real = file.read(3_000_000)
+    with serving({"/text8.gz": gzip.compress(real, 1)}) as (address, _):
+        urls = [f"{address}/text8.zip", f"{address}/text8.gz"]
+        project = Project(tmp_path, TEXT8 | {"text8_urls": urls})
+        assert "download_text8" in project.run("ngram_baselines").jobs
+        assert project.run("ngram_baselines", "-n").jobs == {}
+    assert (project / "data/text8").read_bytes() == real
+    record = json.loads((project / "out/baselines.json").read_text())
+    assert record["provenance"]["corpus"]["name"] == "text8"

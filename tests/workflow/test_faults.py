@@ -1,0 +1,79 @@
+"""Runs that are killed, fill the disk, fail in one cell, or meet another run."""
+
+import os
+import resource
+import signal
+import time
+
+from reachback.study import lock
+from tests.workflow.harness import CHAIN, LEAST, Project
+
+
+def kill_when(project, pattern):
+    """Start a run, and `kill -9` all of it once a file of this pattern exists."""
+    with project.start("tables", start_new_session=True) as run:
+        while run.poll() is None and not any(project.folder.glob(pattern)):
+            time.sleep(0.002)
+        assert run.returncode is None, run.stdout.read()
+        os.killpg(run.pid, signal.SIGKILL)
+
+
+def test_a_killed_run_resumes_and_keeps_its_finished_jobs(tmp_path, least_tables):
+    project = Project(tmp_path, LEAST)
+    kill_when(project, "out/logs/encode_corpus.log")
+    kill_when(project, f"out/seed0/{CHAIN}/*states.h5")  # as a rule, a partial one
+    kill_when(project, f"out/seed0/{CHAIN}/determinism.json")
+    dump = project / f"out/seed0/{CHAIN}/states.h5"
+    written = dump.stat().st_mtime_ns
+    kill_when(project, "out/tables/*cells.csv")
+    assert project.run("tables").jobs == {"tables": 1}
+    assert project.tables() == least_tables
+    assert dump.stat().st_mtime_ns == written
+    assert not [path for path in (project / "out").rglob(".partial-*") if path.suffix != ".seal"]
+
+
+def test_a_full_disk_costs_only_the_job_that_met_it(tmp_path, least_tables):
+    def no_large_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+
+    project = Project(tmp_path, LEAST)
+    full = project.attempt("tables", "--keep-going", preexec_fn=no_large_files)
+    assert full.status != 0
+    assert "File too large" in full.messages[-1]
+    assert not list((project / "out").rglob("*states.h5"))
+    assert project.run("tables").jobs == {"collect_states": 1, "determinism": 1, "tables": 1}
+    assert project.tables() == least_tables
+
+
+def test_an_overflowing_cell_costs_only_its_own_branch(tmp_path, least_tables):
+    doomed = LEAST["cells"][0] | {"activation": "linear", "rho": 1.2}
+    project = Project(tmp_path, LEAST | {"cells": [doomed, *LEAST["cells"]]})
+    failed = project.attempt("--keep-going")
+    assert failed.status != 0
+    assert "overflow" in failed.messages[-1]
+    assert "linear-rho1.2" in failed.messages[-1]
+    assert "Traceback" not in failed.output
+    assert not (project / "out/tables/cells.csv").exists()
+
+    project.configure(LEAST)
+    assert project.run("tables").jobs == {"tables": 1}
+    assert project.tables() == least_tables
+
+
+def test_two_runs_cannot_share_a_folder_but_can_share_a_project(tmp_path):
+    project = Project(tmp_path, LEAST)
+    lock.hold(project / "out")
+    refused = project.attempt("encode_corpus")
+    assert refused.status != 0
+    assert refused.messages == ["reachback: another run is writing to out: wait for it"]
+    assert project.run("encode_corpus", "--config", "results=other").jobs == {"encode_corpus": 1}
+
+
+def test_a_bad_setting_ends_in_one_line_before_any_job(tmp_path):
+    project = Project(tmp_path, LEAST)
+    refused = project.attempt("--config", "cells=[{rhos: 0.8}]")
+    assert refused.status != 0
+    expected = "reachback: cells[0]: 'rhos' is not a setting; did you mean 'rho'?"
+    assert refused.output.splitlines()[-1] == expected
+    assert "Traceback" not in refused.output
+    assert not (project / "out").exists()
