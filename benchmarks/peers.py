@@ -17,6 +17,7 @@ Array = Any
 Runner = Callable[[Array], Iterator[Array]]  # symbols -> float32 states, a chunk at a time
 
 CHUNK, LAGS, CLASSES = 4000, 20, 27
+CALL = {"numpy": CHUNK, "jax": 100_000}  # steps a call: JAX compiles its loop anew for each
 ONE_HOT = np.eye(CLASSES, dtype=np.float32)
 
 
@@ -30,18 +31,22 @@ def reservoirpy_runner(model: Any, backend: str) -> Runner:
         from reservoirpy.jax.nodes import Reservoir
 
         weights = {name: xp.asarray(weights[name]) for name in ("Win", "bias")}
-        weights["W"] = BCOO.from_scipy_sparse(matrix)
+        weights["W"] = lambda *shape, **options: BCOO.from_scipy_sparse(matrix)
     else:
         from reservoirpy.nodes import Reservoir
     node = Reservoir(
-        **weights, activation=lambda x: xp.round(xp.tanh(x) * scale) / scale, dtype="f4"
+        units=model.units,
+        **weights,
+        activation=lambda x: xp.round(xp.tanh(x) * scale) / scale,
+        dtype="f4",
     )
     node.initialize(ONE_HOT)
 
     def run(symbols: Array) -> Iterator[Array]:
         node.state = {"out": xp.zeros(model.units, "f4")}
-        for start in range(0, len(symbols), CHUNK):
-            yield np.asarray(node.run(ONE_HOT[symbols[start : start + CHUNK]]), np.float32)
+        for start in range(0, len(symbols), CALL[backend]):
+            states = np.asarray(node.run(ONE_HOT[symbols[start : start + CALL[backend]]]), "f4")
+            yield from np.split(states, range(CHUNK, len(states), CHUNK))
 
     return run
 
