@@ -27,7 +27,7 @@ def plain_errors():
 def load_plan():
     # As a module, this workflow may be one of several, and may have a prefix on its paths.
     name = str(workflow.modifier.namespace)
-    prefix = workflow.modifier.path_modifier.prefix
+    prefix = workflow.modifier.path_modifier.replace_prefix("")
     base = Path(prefix).absolute() if prefix else Path()
     if not workflow.is_main_process:
         return driver.pinned_study(name=name, base=base)

@@ -90,8 +90,8 @@ def _require_disk_space(plan: Plan) -> None:
     free = shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
     if needed > free:
         raise ReachbackError(
-            f"dump.keep: {plan.settings.dump.keep} needs about {needed / 1e9:,.2f} GB, but "
-            f"{plan.results} has {free / 1e9:,.2f} GB free; keep fewer states or free some space"
+            f"dump.keep: {plan.settings.dump.keep} needs about {needed / 1e6:,.1f} MB, but "
+            f"{plan.results} has {free / 1e6:,.1f} MB free; keep fewer states or free some space"
         )
 
 

@@ -46,9 +46,10 @@ class CellSize:
     threads: int
 
     def for_weights(self) -> Limits:
-        """Drawing takes up to a few dense factorisations, and so does finding a spectral radius."""
-        multiplies = 10 * self.reservoir.units * self._connections / PRODUCT_SPEEDUP
-        return limits(memory=60 * self._connections, multiplies=multiplies + 10_000 * self._step)
+        """Where units mix, finding the spectral radius can take a dense factorisation."""
+        units = self.reservoir.units
+        dense = units**2 if self._connections > 2 * units else 0
+        return limits(memory=60 * self._connections + 24 * dense, multiplies=2 * units * dense)
 
     def for_dump(self, splits: list[str]) -> Limits:
         steps = sum(self.lengths[split] for split in splits)

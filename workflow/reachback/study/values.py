@@ -52,6 +52,8 @@ def one_of(names: Iterable[str]) -> BeforeValidator:
 
     def match(value: Any) -> str:
         name = str(value).strip().lower()
+        if value is None:
+            raise ValueError(f"has no value; use one of: {', '.join(valid)}")
         if name not in valid:
             raise ValueError(f"'{value}' is not known; {suggest(value, valid)}")
         return name
