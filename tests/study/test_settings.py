@@ -1,6 +1,7 @@
 """Settings as people type them."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -85,6 +86,7 @@ def test_a_setting_means_what_was_meant(typed, clean):
         ("reservoir: {units: 1000}", "units: 1024, or input_code: random"),
         ("reservoir: {units: 1000000}", "reservoir.units: .* 32768"),
         ("splits: {validation: 150}", "splits.validation: .* lower reservoir.washout"),
+        ("alphabet: ", "alphabet: has no value; use one of: text8, observed"),
         ("dump: {keep: [1]}", "dump.keep: expected a number"),
     ],
 )
@@ -166,7 +168,7 @@ def test_keeping_more_states_than_fit_is_refused_with_the_size(monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10**10))
     study = {"corpus": "text8", "splits": {}, "reservoir": {}, "cells": {"rho": 0.8}}
     plan(**study)
-    with pytest.raises(ReachbackError, match=r"about 12\.29 GB, but out has 10\.00 GB free"):
+    with pytest.raises(ReachbackError, match=r"about 12,288\.0 MB, but out has 10,000\.0 MB free"):
         plan(**study, dump={"keep": "all"})
 
 
@@ -192,6 +194,13 @@ def test_limits_grow_with_a_cells_size():
     small, large = (plan(splits={}, reservoir={"units": n}) for n in (1024, 8192))
     assert large.gram(0, CHAIN).mem_mb > 3 * 8192**2 * 8 / 2**20 > small.gram(0, CHAIN).mem_mb
     assert large.gram(0, CHAIN).minutes > small.gram(0, CHAIN).minutes
+
+
+def test_the_manual_names_every_key():
+    manual = (ROOT / "docs/settings.md").read_text()
+    keys = [*Settings().model_dump(by_alias=True), *ReservoirSettings.model_fields]
+    keys += [f"{name}.{key}" for name, entry in INSTRUMENTS.items() for key in entry.settings]
+    assert [key for key in keys if not re.search(rf"^\| `{key}[`.]", manual, re.MULTILINE)] == []
 
 
 def test_the_defaults_are_the_shipped_config_which_is_the_paper():

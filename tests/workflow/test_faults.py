@@ -1,6 +1,7 @@
 """Runs that are killed, fill the disk, fail in one cell, or meet another run."""
 
 import os
+import re
 import resource
 import signal
 import time
@@ -48,8 +49,9 @@ def test_a_full_disk_costs_only_the_job_that_met_it(tmp_path, least_tables):
 def test_an_overflowing_cell_costs_only_its_own_branch(tmp_path, least_tables):
     doomed = LEAST["cells"][0] | {"activation": "linear", "rho": 1.2}
     project = Project(tmp_path, LEAST | {"cells": [doomed, *LEAST["cells"]]})
-    failed = project.attempt("--keep-going")
+    failed = project.attempt("--keep-going", "--retries", "1")
     assert failed.status != 0
+    assert re.search(r"runtime=20, mem_mb=14\d\d,", failed.output), "a retry doubles both limits"
     assert "overflow" in failed.messages[-1]
     assert "linear-rho1.2" in failed.messages[-1]
     assert "Traceback" not in failed.output
