@@ -13,7 +13,7 @@ from reachback.study.plan import Plan
 from reachback.study.settings import Settings
 from reachback.study.sources import PAPER_SPLITS
 from reachback.study.steps import Facts
-from reachback.study.summaries import Summaries
+from reachback.summary.plan import Summaries
 from reachback.study.values import validate
 
 

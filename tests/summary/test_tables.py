@@ -1,7 +1,7 @@
 import pytest
 
 from reachback.errors import ReachbackError
-from reachback.study.summaries import TABLES
+from reachback.summary.plan import TABLES
 
 PROMISED = """
 seed cell recurrence activation rho bits units determinism recurring_contexts crispness

@@ -12,12 +12,6 @@ onsuccess:
         logger.info(words)
 
 
-localrules:
-    all,
-    tables,
-    figures,
-
-
 # The whole freezing study.
 rule all:
     default_target: True
@@ -26,7 +20,6 @@ rule all:
 
 
 rule tables:
-    """cells.csv, the claims, each measure across seeds, and every instrument's own tables."""
     input:
         needs(tables),
     output:
@@ -36,6 +29,8 @@ rule tables:
         f"{RESULTS}/logs/tables.log",
     benchmark:
         f"{RESULTS}/benchmarks/tables.tsv"
+    """cells.csv, the claims, each measure across seeds, and every instrument's own tables."""
+    localrule: True
     conda:
         "../../envs/freezing.yaml"
     resources:
@@ -48,7 +43,6 @@ rule tables:
 
 
 rule figures:
-    """Each figure for which some cell has the instruments, with its data as a table."""
     input:
         needs(figures),
     output:
@@ -57,6 +51,8 @@ rule figures:
         f"{RESULTS}/logs/figures.log",
     benchmark:
         f"{RESULTS}/benchmarks/figures.tsv"
+    """Each figure for which some cell has the instruments, with its data as a table."""
+    localrule: True
     conda:
         "../../envs/freezing.yaml"
     resources:

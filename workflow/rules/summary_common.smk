@@ -3,7 +3,7 @@
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.logging import logger
 
-from reachback.study.summaries import Summaries
+from reachback.summary.plan import Summaries
 
 summaries = Summaries(plan)
 
