@@ -8,3 +8,4 @@ copy:
   runs:
     - {model: [transformer, gru, lstm, rnn, cnn], distance: [4, 16]}
     - {model: cnn, distance: [12, 13]}
+    - {model: cnn, distance: 13, residual: false}

@@ -12,11 +12,6 @@ wildcard_constraints:
     round=r"\d+",
 
 
-localrules:
-    copy,
-    copy_cliff,
-
-
 rule copy:
     """The whole copy-distance study."""
     input:
@@ -72,8 +67,8 @@ rule copy_reach:
         "{params.command} --log {log:q}"
 
 
+# One round of a cliff search: judge the runs so far, and choose the next distances.
 checkpoint copy_cliff:
-    """One round of a cliff search: judge the runs so far, and choose the next distances."""
     input:
         needs(copy_round),
     output:
@@ -83,6 +78,7 @@ checkpoint copy_cliff:
     benchmark:
         f"{RESULTS}/benchmarks/copy/cliffs/{{search}}/round{{round}}.tsv"
     priority: 10**6  # it takes a moment, and further runs wait for it
+    localrule: True
     conda:
         "../../envs/copy.yaml"
     resources:

@@ -19,6 +19,7 @@ rule all:
         results_wanted,
 
 
+# cells.csv, the claims, each measure across seeds, and every instrument's own tables.
 rule tables:
     input:
         needs(tables),
@@ -29,7 +30,6 @@ rule tables:
         f"{RESULTS}/logs/tables.log",
     benchmark:
         f"{RESULTS}/benchmarks/tables.tsv"
-    """cells.csv, the claims, each measure across seeds, and every instrument's own tables."""
     localrule: True
     conda:
         "../../envs/freezing.yaml"
@@ -42,6 +42,7 @@ rule tables:
         "{params.command} --log {log:q}"
 
 
+# Each figure for which some cell has the instruments, with its data as a table.
 rule figures:
     input:
         needs(figures),
@@ -51,7 +52,6 @@ rule figures:
         f"{RESULTS}/logs/figures.log",
     benchmark:
         f"{RESULTS}/benchmarks/figures.tsv"
-    """Each figure for which some cell has the instruments, with its data as a table."""
     localrule: True
     conda:
         "../../envs/freezing.yaml"
