@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reachback.study import driver
 from reachback.study.job import run_job
-from reachback.study.summaries import Summaries
+from reachback.summary.plan import Summaries
 from tests.workflow.harness import TINY
 
 

@@ -16,7 +16,7 @@ from reachback.errors import ReachbackError
 from reachback.study import digests, driver, seals
 from reachback.study.job import read_record
 from reachback.study.steps import State
-from reachback.study.summaries import Summaries
+from reachback.summary.plan import Summaries
 from tests.study.planning import make, plan, run, steps
 from tests.workflow.harness import CHAIN
 

@@ -24,7 +24,7 @@ GPU_LIBRARIES_MB = 2500
 def require_pytorch() -> None:
     if find_spec("torch") is None:
         raise ReachbackError(
-            "the copy study needs PyTorch: run `uv sync --extra copy` or `pip install torch`, "
+            "the copy study needs PyTorch: run `pip install torch` (in a checkout, after `./run`), "
             "or add `--sdm conda`"
         )
 

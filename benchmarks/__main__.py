@@ -1,0 +1,41 @@
+"""Measure Reachback beside its peers, in one run on the same cores, text and matrices."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import cell, latency, paper, states, variety
+from benchmarks.measure import Bench
+
+SECTIONS = {
+    "states": states.compare,
+    "cell": cell.compare,
+    "scaling": cell.scale,
+    "paper": paper.time_paper,
+    "paper-on-one-core": paper.time_on_one_core,
+    "latency": latency.time_commands,
+    "variety": variety.time_variety,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"default: all of {', '.join(SECTIONS)}")
+    parser.add_argument("--text8", type=Path, default=Path("data/text8"), help="7 MB or more of it")
+    parser.add_argument("--train", type=int, help="for `cell`; default: what the peer has room for")
+    parser.add_argument("--folder", type=Path, help="keep the runs here")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"unknown sections: {', '.join(unknown)}")
+    if not options.text8.is_file():
+        parser.error(f"there is no {options.text8}: run `snakemake download_text8 --cores 1`")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.folder or Path(scratch)).resolve()
+        bench = Bench(folder, options.text8.resolve(), options.train)
+        for name in options.sections or SECTIONS:
+            print(f"\n== {name}")
+            SECTIONS[name](bench)
+
+
+if __name__ == "__main__":
+    main()
