@@ -58,7 +58,7 @@ class CellSize:
     def for_readout(self) -> Limits:
         """A few (units, units) matrices of doubles, and probes for a few dozen lags at once."""
         units, steps = self.reservoir.units, READOUT_PASSES * sum(self.lengths.values())
-        products = steps * units * max(units / READOUT_PASSES, self.alphabet) + units**3
+        products = steps * units * max(units / READOUT_PASSES, self.alphabet) + 10 * units**3
         return limits(
             memory=self._replay_bytes + 48 * units**2 + 400 * self.alphabet * units,
             multiplies=steps * self._step + products / PRODUCT_SPEEDUP,
