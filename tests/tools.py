@@ -17,6 +17,8 @@ def english():
 
 
 def reservoir(alphabet=27, **settings):
+    if settings.get("bits") == "float32":
+        settings.pop("rounding", None)
     return QuantizedReservoir(**{"units": 64} | settings).fit(np.arange(alphabet)).reservoir_
 
 

@@ -53,6 +53,9 @@ def test_a_users_matrix_is_scaled_to_rho_or_left_alone(tmp_path):
     [
         ({"recurrence": "permutaton"}, [0], "did you mean 'permutation'"),
         ({"fan_in": 3}, [0], "only to a sparse"),
+        ({"rounding": "truncate"}, [0], "without bits"),
+        ({}, np.array(["a", None]), "none missing"),
+        ({}, np.array([1, np.nan], object), "NaN"),
         ({"units": 1000}, [0], "power of two"),
         ({"bits": -1}, [0], "bits"),
         ({"seed": None}, [0], "seed"),
@@ -100,6 +103,22 @@ def test_instruments_name_bad_states(measure):
             getattr(reachback, measure)(bad, symbols)
     with pytest.raises(ReachbackError, match="washout"):
         getattr(reachback, measure)(states, symbols, washout=200)
+
+
+def test_arguments_that_would_give_nonsense_are_named():
+    states, symbols = np.ones((100, 3)), english()[:100]
+    fitted = QuantizedReservoir(units=32, bits=2).fit(symbols)
+    for call, message in [
+        (lambda: reachback.decode_depth(states, symbols, validation=(states, "ab" * 50)), "text"),
+        (lambda: reachback.decode_depth(states, symbols, validation=None), "share"),
+        (lambda: reachback.decode_depth(states[:5], symbols[:5]), "too few"),
+        (lambda: reachback.bits_per_character(states, symbols * 0), "2 to"),
+        (lambda: reachback.suffix_determinism(states, symbols, samples=0), "samples"),
+        (lambda: reachback.prove_horizon(fitted), "reservoir_"),
+        (lambda: reachback.merge_times(fitted.reservoir_, "some text"), "integers"),
+    ]:
+        with pytest.raises(ReachbackError, match=message):
+            call()
 
 
 def test_functions_have_the_workflows_defaults():

@@ -94,9 +94,20 @@ def window(lags, length=8000):
     return np.hstack([np.eye(4)[np.roll(symbols, lag - 1)] for lag in lags]), symbols
 
 
-@pytest.mark.parametrize("lags", [range(1, 4), range(1, 71), range(5, 9)])
+@pytest.mark.parametrize("lags", [range(1, 4), range(1, 71), range(5, 9), [1, 3, 5, 14]])
 def test_a_window_of_k_symbols_has_depth_k(lags):
     assert decode_depth(*window(lags)).depth == pytest.approx(len(lags), abs=0.15)
+
+
+def test_min_lag_reaches_a_memory_that_starts_late():
+    assert decode_depth(*window([21, 22]), min_lag=32).depth == pytest.approx(2, abs=0.2)
+
+
+def test_large_states_of_low_rank_are_read_as_well_as_small_ones():
+    states, symbols = runs()[0]
+    spread = states @ np.random.default_rng(0).normal(size=(64, 150))
+    depths = [decode_depth(spread * scale, symbols).depth for scale in (10, 1e5)]
+    assert depths[1] == pytest.approx(depths[0], abs=0.1)
 
 
 def test_depth_is_empty_rather_than_cut_short():

@@ -1,6 +1,7 @@
 """Array types, and the padded buffers that kernels work on."""
 
 from math import prod
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,11 @@ def as_symbols(symbols: ArrayLike | str) -> Symbols:
             f"symbols must be one label for each step, not an array of shape {array.shape}; "
             "for one-hot rows, pass argmax(axis=1)"
         )
+    if array.dtype.kind == "O":  # as pandas hands labels over
+        labels = array.tolist()
+        if not any(all(isinstance(label, kind) for label in labels) for kind in (str, Real)):
+            raise ReachbackError("symbols must be all numbers or all text, with none missing")
+        array = np.array(labels)
     if array.dtype.kind == "f" and np.any(array != np.floor(array)):
         raise ReachbackError("symbols must be labels, such as integers, not real numbers or NaN")
     return array
@@ -67,6 +73,12 @@ def as_states(states: ArrayLike, length: int | None = None) -> States:
     if length is not None and len(array) != length:
         raise ReachbackError(f"there are {len(array):,} states but {length:,} symbols")
     return array
+
+
+def require_counts(least: int, **counts: object) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or int(count) < least:
+            raise ReachbackError(f"{name} must be an integer of at least {least}, not {count!r}")
 
 
 def require_finite(states: States) -> None:

@@ -7,7 +7,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from reachback.arrays import Indices, Symbols
+from reachback.arrays import Indices, Symbols, require_counts
 from reachback.errors import ReachbackError
 from reachback.hashes import Hashes
 
@@ -64,8 +64,7 @@ def recurring_groups(
 
     Each length splits the groups of the last, and a position that is left alone drops out for good.
     """
-    if longest < 1:
-        raise ReachbackError(f"a context has at least 1 symbol, not {longest}")
+    require_counts(1, context=longest)
     alphabet = np.unique(symbols)
     labels, group = np.searchsorted(alphabet, symbols), np.zeros(len(times), np.int64)
     for length in range(1, longest + 1):
@@ -81,7 +80,12 @@ def recurring_groups(
         yield Groups(length, times, hashes, np.flatnonzero(first))
 
 
-def positions_after(washout: int, length: int) -> Indices:
-    if not 0 <= washout < length:
+def sample_positions(washout: int, length: int, samples: int) -> Indices:
+    """Up to `samples` positions after the washout, in order; the same for every cell and seed."""
+    require_counts(0, washout=washout)
+    require_counts(1, samples=samples)
+    if washout >= length:
         raise ReachbackError(f"a washout of {washout} leaves nothing of {length:,} states")
-    return np.arange(washout, length)
+    if samples >= length - washout:
+        return np.arange(washout, length)
+    return washout + np.sort(np.random.default_rng(0).choice(length - washout, samples, False))

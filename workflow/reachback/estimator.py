@@ -68,7 +68,7 @@ class QuantizedReservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def fit(self, X: ArrayLike | str, y: object = None) -> Self:
         """Draw the weights. Nothing is learned from X but how many symbols there are."""
         # For text, every character of the alphabet has a code, whether or not X holds it.
-        is_text = as_symbols(X).dtype.kind in "UO"
+        is_text = as_symbols(X).dtype.kind == "U"
         highest = int(self._symbols(X).max())
         self.reservoir_ = self._draw(len(self.alphabet) if is_text else highest + 1)
         self.n_features_in_, self._n_features_out = 1, self.reservoir_.units
@@ -85,7 +85,7 @@ class QuantizedReservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def _symbols(self, X: ArrayLike | str) -> Symbols:
         symbols = as_symbols(X)
-        if symbols.dtype.kind in "UO":
+        if symbols.dtype.kind == "U":
             labels, places = np.unique(symbols, return_inverse=True)
             if unknown := set(labels.tolist()) - set(self.alphabet):
                 raise ReachbackError(f"{min(unknown)!r} is not in the alphabet: pass alphabet=")
@@ -113,6 +113,8 @@ class QuantizedReservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         stated = validate(ReservoirSettings, {"rho": 0, **given})
         if "fan_in" in given and stated.recurrence != "sparse":
             raise ReachbackError("fan_in applies only to a sparse recurrence")
+        if stated.rounding != "nearest" and stated.bits == "float32":
+            raise ReachbackError("rounding does not apply without bits")
         cell = stated.resolved()
         weights = draw_weights(
             int(seed),

@@ -20,6 +20,7 @@ from reachback.arrays import (
     as_states,
     as_symbols,
     padded,
+    require_counts,
     require_finite,
     row_stride,
 )
@@ -135,8 +136,8 @@ def array_streams(
     threads: int,
 ) -> tuple[Stream, Stream]:
     """Training and validation streams. `validation` is a second run, or the share to hold out."""
-    if washout < 0 or threads < 1:
-        raise ReachbackError("washout must be at least 0, and threads at least 1")
+    require_counts(0, washout=washout)
+    require_counts(1, threads=threads)
     labels = [as_symbols(symbols)]
     runs = [as_states(states, len(labels[0]))]
     if isinstance(validation, tuple | list):
@@ -144,17 +145,21 @@ def array_streams(
         runs.append(as_states(validation[0], len(labels[1])))
         if runs[1].shape[1] != runs[0].shape[1]:
             raise ReachbackError("the training and validation states differ in their units")
+        if (labels[0].dtype.kind in "US") != (labels[1].dtype.kind in "US"):
+            raise ReachbackError("one run's symbols are text and the other's are numbers")
         washouts = [washout, washout]
-    elif 0 < validation < 1:
+    elif isinstance(validation, float | np.floating) and 0 < validation < 1:
         # The held-out end keeps its past, as a long washout, so that every lag has a target.
         cut = round(len(runs[0]) * (1 - validation))
+        if not 2 <= cut <= len(runs[0]) - 2:
+            raise ReachbackError(f"{len(runs[0])} states are too few to hold {validation:g} out")
         labels, runs = [labels[0][:cut], labels[0]], [runs[0][:cut], runs[0]]
         washouts = [washout, cut]
     else:
         raise ReachbackError("validation must be (states, symbols), or a share between 0 and 1")
     alphabet = np.unique(np.concatenate([np.unique(part) for part in labels]))
-    if len(alphabet) > MAX_ALPHABET:
-        raise ReachbackError(f"there are {len(alphabet):,} symbols; the limit is {MAX_ALPHABET:,}")
+    if not 2 <= len(alphabet) <= MAX_ALPHABET:
+        raise ReachbackError(f"readouts need 2 to {MAX_ALPHABET:,} symbols, not {len(alphabet):,}")
     for run in runs:
         require_finite(np.array([run.min(initial=0), run.max(initial=0)]))
     sample = runs[0][:: 1 + len(runs[0]) // 1000]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reachback.arrays import Symbols, as_states, as_symbols
-from reachback.contexts import Groups, Tally, positions_after, recurring_groups, tally
+from reachback.arrays import Symbols, as_states, as_symbols, require_counts
+from reachback.contexts import Groups, Tally, recurring_groups, sample_positions, tally
 from reachback.hashes import Hashes, hash_states
 from reachback.reservoir.dump import open_dump
 from reachback.study.job import Job
@@ -44,8 +44,12 @@ def suffix_census(
 
     states: (time, units); row t follows reading symbols[t].
     """
+    require_counts(1, context=context, max_context=max_context)
+    require_counts(0, examples=examples)
     labels = as_symbols(symbols)
-    hashes = hash_states(as_states(states, len(labels)), positions_after(washout, len(labels)))
+    hashes = hash_states(
+        as_states(states, len(labels)), sample_positions(washout, len(labels), len(labels))
+    )
     return _census(hashes, labels, context, max_context, examples)
 
 
@@ -54,8 +58,7 @@ def _census(
 ) -> Census:
     """`hashes` are of the states after the washout."""
     times, tallies = np.arange(len(symbols) - len(hashes), len(symbols)), []
-    longest = max(context, max_context) if context > 0 else context
-    for groups in recurring_groups(symbols, times, hashes, longest):
+    for groups in recurring_groups(symbols, times, hashes, max(context, max_context)):
         tallies.append(tally(groups))
         if groups.length == context:
             offenders = _offenders(groups, symbols, examples)

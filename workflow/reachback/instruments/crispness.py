@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
 
-from reachback.arrays import Indices, as_states, require_finite
-from reachback.contexts import positions_after
+from reachback.arrays import as_states, require_finite
+from reachback.contexts import sample_positions
 from reachback.reservoir.dump import open_dump
 from reachback.study.job import Job
 
@@ -19,7 +19,7 @@ def cophenetic_crispness(
     states: (time, units). None if the distances do not vary, as when all states are equal.
     """
     rows = as_states(states)
-    points = rows[_sample(positions_after(washout, len(rows)), samples)].astype(np.float64)
+    points = rows[sample_positions(washout, len(rows), samples)].astype(np.float64)
     require_finite(points)
     if len(points) < 3:
         return None
@@ -38,19 +38,14 @@ def cophenetic_crispness(
     return float(distances @ heights / np.sqrt((distances @ distances) * (heights @ heights)))
 
 
-def _sample(times: Indices, samples: int) -> Indices:
-    return np.sort(np.random.default_rng(0).choice(times, min(samples, len(times)), replace=False))
-
-
 def run(job: Job) -> None:
     with open_dump(job.inputs["dump"]) as dump:
         stream = dump.stream("validation")
-        times = _sample(stream.washout + np.arange(stream.rows), job.settings["samples"])
-        slots = np.full(len(stream.symbols), -1)  # the last is never sampled, so time -1 finds -1
-        slots[times] = np.arange(len(times))
+        times = sample_positions(stream.washout, len(stream.symbols) - 1, job.settings["samples"])
         points = np.empty((len(times), stream.units), np.float32)
         for share in range(stream.shares):
             for block in stream.blocks(share):
-                wanted = slots[block.times] >= 0
-                points[slots[block.times[wanted]]] = block.states[wanted, : stream.units]
+                slots = np.searchsorted(times, block.times)
+                wanted = times.take(slots, mode="clip") == block.times
+                points[slots[wanted]] = block.states[wanted, : stream.units]
     job.record({"crispness": cophenetic_crispness(points, samples=len(points))})

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reachback.arrays import Doubles, Indices
+from reachback.arrays import Doubles, Indices, require_counts
 from reachback.kernels.classes import count_hits
 from reachback.readout.gram import Gram, cross_products, gram_of, lags_a_pass
 from reachback.readout.linear import Readout
@@ -16,6 +16,7 @@ from reachback.streams import Block, Stream, array_streams
 from reachback.study.job import Job
 
 DOUBLING_LAGS = np.array([1, 2, 4, 8, 16])
+CLEAR = 5  # standard errors above the baseline, past which a lag is surely remembered
 FURTHER_LAGS = 4  # scored at a time past those, since most curves end soon after
 
 
@@ -39,6 +40,7 @@ def decode_depth(
     validation: tuple[ArrayLike, ArrayLike | str] | float = 0.2,
     washout: int = 0,
     ridge: float = 1.0,
+    min_lag: int = 16,
     max_lag: int = 1024,
     threads: int = 1,
 ) -> Depth:
@@ -46,14 +48,19 @@ def decode_depth(
 
     states: (time, units); row t follows reading symbols[t].
     validation: the (states, symbols) of a second run, or the share of this one to hold out.
+    min_lag: lags are scored up to here at least, and then for as long as the curve stays up. Raise
+    it for a model whose memory has gaps, such as a dilated convolution.
     """
+    require_counts(1, min_lag=min_lag, max_lag=max_lag)
     train, held_out = array_streams(states, symbols, validation, washout, threads)
     return measure_depth(
-        train, held_out, gram_of(train, lags_a_pass(train.classes)), ridge, max_lag
+        train, held_out, gram_of(train, lags_a_pass(train.classes)), ridge, max_lag, min_lag
     )
 
 
-def measure_depth(train: Stream, held_out: Stream, gram: Gram, ridge: float, max_lag: int) -> Depth:
+def measure_depth(
+    train: Stream, held_out: Stream, gram: Gram, ridge: float, max_lag: int, min_lag: int = 16
+) -> Depth:
     accuracy, baseline = np.empty(0), np.empty(0)
     last = min(max_lag, len(train.symbols) - 1, len(held_out.symbols) - 1)
     end = None
@@ -61,11 +68,11 @@ def measure_depth(train: Stream, held_out: Stream, gram: Gram, ridge: float, max
         accuracy = np.append(accuracy, _accuracy(held_out, probes, lags))
         baseline = np.append(baseline, [_commonest_share(held_out, lag) for lag in lags])
         end = _end_of_curve(accuracy, baseline, held_out.rows)
-        if end is not None and len(accuracy) >= DOUBLING_LAGS[-1]:
+        if end is not None and len(accuracy) >= min_lag:
             break
     depth = doubling = None
     if end is not None:
-        depth = float(((accuracy - baseline)[:end] / (1 - baseline[:end])).sum())
+        depth = float(((accuracy - baseline)[:end].clip(min=0) / (1 - baseline[:end])).sum())
     if len(accuracy) >= DOUBLING_LAGS[-1]:
         doubling = float(
             np.trapezoid(accuracy[DOUBLING_LAGS - 1] - 1 / train.classes, DOUBLING_LAGS)
@@ -110,14 +117,14 @@ def _commonest_share(stream: Stream, lag: int) -> float:
 
 
 def _end_of_curve(accuracy: Doubles, baseline: Doubles, rows: int) -> int | None:
-    """How many lags count: those before the first, from the peak on, that is at the baseline.
+    """How many lags count: those before the first, past the last clear memory, that is at the baseline.
 
     Far probes answer with the commonest symbol, give or take a few rows, so "at" means within the
     standard error of its share.
     """
-    excess = accuracy - baseline
-    down = excess <= np.sqrt(baseline * (1 - baseline) / rows)
-    down[: excess.argmax()] &= down[excess.argmax()]
+    excess, error = accuracy - baseline, np.sqrt(baseline * (1 - baseline) / rows)
+    down = excess <= error
+    down[: np.flatnonzero(excess > CLEAR * error).max(initial=0)] = False
     return int(down.argmax()) if down.any() else None
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from reachback.arrays import Indices, Symbols, as_states, as_symbols
-from reachback.contexts import Tally, positions_after, recurring_groups, tally
+from reachback.contexts import Tally, recurring_groups, sample_positions, tally
 from reachback.hashes import Hashes, hash_states
 from reachback.reservoir.dump import open_dump
 from reachback.study.job import Job
@@ -44,10 +43,7 @@ def _determinism(
     context: int,
     samples: int,
 ) -> Determinism:
-    times = positions_after(washout, len(symbols))
-    if samples < len(times):
-        # A fixed seed: every cell and every reservoir seed is judged on the same positions.
-        times = np.sort(np.random.default_rng(0).choice(times, samples, replace=False))
+    times = sample_positions(washout, len(symbols), samples)
     tallies = list(map(tally, recurring_groups(symbols, times, hashes_at(times), context)))
     return Determinism(**vars(tallies[-1]), by_context=tallies)
 

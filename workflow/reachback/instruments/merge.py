@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reachback.arrays import Doubles, Floats, Symbols, aligned, as_symbols
+from reachback.arrays import Doubles, Floats, Symbols, aligned, as_symbols, require_counts
 from reachback.errors import ReachbackError
 from reachback.reservoir.dump import open_dump
-from reachback.reservoir.model import Reservoir
+from reachback.reservoir.model import Reservoir, require_reservoir
 from reachback.reservoir.simulator import Simulator
 from reachback.reservoir.spectrum import spectral_radius
 from reachback.study.job import Job
@@ -53,9 +53,12 @@ def merge_times(
 
     reservoir: `dump.reservoir`, or a fitted `QuantizedReservoir`'s `reservoir_`.
     """
-    if pairs < 1 or steps < 1:
-        raise ReachbackError("pairs and steps must be at least 1")
+    require_reservoir(reservoir)
+    require_counts(1, pairs=pairs, steps=steps)
     text = as_symbols(symbols)
+    if text.dtype.kind not in "iuf":
+        raise ReachbackError("symbols must be integers here, such as `load_corpus` gives")
+    text = text.astype(np.int32)
     rounded, unrounded = Simulator(reservoir), Simulator(replace(reservoir, bits=None))
     predicts = reservoir.recurrence.is_chain and reservoir.leak == 1 and reservoir.bits is not None
     times, slopes = [], np.zeros(reservoir.units)

@@ -15,7 +15,7 @@ from reachback.errors import ReachbackError
 from reachback.kernels.intervals import follow
 from reachback.reservoir.chain import Chain, NotProvableError
 from reachback.reservoir.dump import open_dump
-from reachback.reservoir.model import Reservoir
+from reachback.reservoir.model import Reservoir, require_reservoir
 from reachback.reservoir.simulator import Simulator
 from reachback.study.job import Job
 
@@ -46,6 +46,7 @@ def prove_horizon(reservoir: Reservoir, *, witness: int = 2000) -> Proof:
     reservoir: `dump.reservoir`, or a fitted `QuantizedReservoir`'s `reservoir_`.
     witness: the length of the shared string, if there is no horizon.
     """
+    require_reservoir(reservoir)
     if not 1 <= witness <= MAX_WITNESS:
         raise ReachbackError(f"a witness has 1 to {MAX_WITNESS:,} shared symbols, not {witness:,}")
     chain = Chain(reservoir)

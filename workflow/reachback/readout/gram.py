@@ -82,7 +82,9 @@ def gram_of(train: Stream, last_lag: int) -> Gram:
     if not np.isfinite(gram).all():
         raise ReachbackError("the states are too large for float32: scale them down")
     eigenvalues, eigenvectors = np.linalg.eigh(gram, UPLO="L")
-    return Gram(train.rows, mean, eigenvalues.clip(min=0), eigenvectors, *sums.centred(mean))
+    # A negative eigenvalue shows the size of the rounding noise, and none under that is real.
+    eigenvalues = eigenvalues.clip(min=max(0, -2 * eigenvalues[0]))
+    return Gram(train.rows, mean, eigenvalues, eigenvectors, *sums.centred(mean))
 
 
 def cross_products(train: Stream, gram: Gram, lags: range) -> tuple[Doubles, Doubles]:

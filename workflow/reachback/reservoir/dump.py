@@ -52,6 +52,9 @@ class Dump:
                 attributes["rounding"],
             )
 
+    def __repr__(self) -> str:
+        return f"<Dump {self.path}: {self.reservoir.units} units, {', '.join(self.splits)}>"
+
     def __enter__(self) -> Self:
         return self
 

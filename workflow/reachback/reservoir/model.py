@@ -75,3 +75,8 @@ class Reservoir:
         # Each step's rounding adds half a level at most; the margin covers float32's own error.
         bound = (np.abs(self.drive).max() * levels + 0.5 / self.leak) / (1 - gain)
         return float(np.ceil(bound * (1.001 + 1e-3 / self.leak)))
+
+
+def require_reservoir(given: object) -> None:
+    if not isinstance(given, Reservoir):
+        raise ReachbackError("pass a dump's `reservoir`, or a fitted estimator's `reservoir_`")

@@ -11,6 +11,8 @@ from reachback.summary.claims import CLAIMS
 Row = dict[str, Any]
 
 MOST_DISAGREEMENTS = 5
+MOST_CELLS = 20
+HEADLINES = ("determinism", "census_determinism", "depth", "logistic_bpc")
 
 
 def synopsis(
@@ -18,7 +20,7 @@ def synopsis(
 ) -> str:
     names, seeds = ({row[key] for row in cells} for key in ("cell", "seed"))
     size = f"{_counted(len(names), 'cell')} x {_counted(len(seeds), 'seed')}"
-    lines = [*_freezing(compared), *_verdicts(claims), *_agreement(compared)]
+    lines = [*_means(compared), *_freezing(compared), *_verdicts(claims), *_agreement(compared)]
     return "\n  ".join([f"Freezing study on {study['corpus']}: {size}", *lines]) + "\n"
 
 
@@ -40,6 +42,21 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def _means(compared: list[Row]) -> Iterator[str]:
+    """A small study's main measures, cell by cell."""
+    means = {(r["cell"], r["measure"]): r["mean"] for r in compared if r["seeds"]}
+    cells = list(dict.fromkeys(cell for cell, _ in means))
+    measures = [name for name in HEADLINES if any((cell, name) in means for cell in cells)]
+    if not measures or len(cells) > MOST_CELLS:
+        return
+    width = max(map(len, ["Mean over seeds", *cells]))
+    yield f"{'Mean over seeds':<{width}}" + "".join(f"  {name:>8}" for name in measures)
+    for cell in cells:
+        values = {name: f"{means[cell, name]:.4f}" for name in measures if (cell, name) in means}
+        row = "".join(f"  {values.get(name, ''):>{max(8, len(name))}}" for name in measures)
+        yield f"{cell:<{width}}{row}".rstrip()
+
+
 def _freezing(compared: list[Row]) -> Iterator[str]:
     for measure, title in (("determinism", "Sampled"), ("census_determinism", "Census")):
         means = [row["mean"] for row in compared if row["measure"] == measure and row["seeds"]]
@@ -52,7 +69,7 @@ def _freezing(compared: list[Row]) -> Iterator[str]:
     horizons = [row["max"] for row in compared if row["measure"] == "proved_horizon"]
     if horizons:
         finite = len(horizons) - horizons.count(float("inf"))
-        yield f"A horizon is proved at every seed in {finite} of {_counted(len(horizons), 'cell')}."
+        yield f"Cells with a proved finite horizon at every seed: {finite} of {len(horizons)}."
 
 
 def _verdicts(claims: list[Row]) -> Iterator[str]:
