@@ -14,6 +14,5 @@ dependencies:
   - pyyaml >=6
   - scipy >=1.15
   - seaborn-base >=0.13
-  - threadpoolctl >=3.5
   - tqdm >=4.66
   - webencodings >=0.5

@@ -4,3 +4,7 @@ rerun-incomplete: true
 nolock: true
 # Hundreds of short jobs: the default scheduler would spend seconds solving for their order.
 scheduler: greedy
+# Each round of scheduling weighs every ready job, of which a large study has thousands.
+scheduler-subsample: 200
+# Seals cover settings, code and inputs. Snakemake's records of them can be out of date.
+rerun-triggers: [mtime]

@@ -47,6 +47,11 @@ def begin():
     with plain_errors():
         lock.hold(Path(RESULTS))
         sources.claim(Path(RESULTS), plan.settings)
+    # Under a rate limit, each job that ends leaves behind a timer that reschedules every second,
+    # and a few hundred of those take half a core. No run comes near the default 100 jobs a second.
+    limiter = workflow.scheduler.job_rate_limiter
+    if limiter is not None and limiter.max_jobs >= 100 * limiter.timespan:
+        workflow.scheduler.job_rate_limiter = None
 
 
 def explain_failures():

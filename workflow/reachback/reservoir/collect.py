@@ -46,7 +46,7 @@ def write_dump(
     size = sum(kept.values()) * reservoir.units * _storage(reservoir).itemsize
     if size > (free := shutil.disk_usage(path.parent).free):
         raise ReachbackError(
-            f"dump.keep: {keep} needs {size / 1e9:,.2f} GB for this cell, but {free / 1e9:,.2f} GB "
+            f"dump.keep: {keep} needs {size / 1e6:,.1f} MB for this cell, but {free / 1e6:,.1f} MB "
             "are free; keep fewer states or free some space"
         )
     simulator = Simulator(reservoir)

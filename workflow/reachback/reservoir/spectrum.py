@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import ArpackError, eigs
+from scipy.sparse.linalg import ArpackError, aslinearoperator, eigs
 
 DENSE_UP_TO = 256
+POWER = 7
 
 
 def spectral_radius(matrix: sparse.csr_array) -> float:
@@ -38,11 +39,14 @@ def _connected_radius(matrix: sparse.csr_array) -> float:
 
 
 def _largest_found(matrix: sparse.csr_array, count: int) -> float:
+    """Searches a power of the matrix, whose largest eigenvalues stand further apart."""
     start = np.random.default_rng(count).uniform(0.5, 1, matrix.shape[0])
+    scale = np.linalg.norm(matrix @ start) / np.linalg.norm(start)
+    power = aslinearoperator(matrix / scale) ** POWER
     try:
         values = eigs(
-            matrix, count, v0=start, ncv=20 + 4 * count, maxiter=100, return_eigenvectors=False
+            power, count, v0=start, ncv=20 + 4 * count, maxiter=300, return_eigenvectors=False
         )
     except ArpackError:
         return np.nan
-    return float(np.abs(values).max())
+    return float(scale * np.abs(values).max() ** (1 / POWER))
