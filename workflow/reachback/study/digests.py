@@ -50,6 +50,11 @@ def code_digest(*modules: str, scanned: Scan | None = None) -> str:
     return digest(seen)
 
 
+def package_digest() -> str:
+    """Digest of the package's sources as bytes: far quicker than `code_digest`, and stricter."""
+    return digest([file_digest(path) for path in sorted(PACKAGE.rglob("[!.]*.py"))])
+
+
 def scan() -> Scan:
     """Read every module that a job could run."""
     paths = (path.relative_to(PACKAGE).with_suffix("") for path in PACKAGE.rglob("[!_.]*.py"))

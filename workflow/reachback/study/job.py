@@ -15,7 +15,7 @@ from reachback import __version__
 from reachback.errors import ReachbackError
 from reachback.progress import log
 from reachback.study import seals
-from reachback.study.digests import code_digest, file_digest
+from reachback.study.digests import code_digest, file_digest, package_digest
 
 RECORD_VERSION = 1
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -81,6 +81,8 @@ def run_job(order: dict[str, Any], threads: int) -> None:
 
 
 def _require_planned_code(order: dict[str, Any]) -> None:
+    if package_digest() == order["package"]:
+        return
     if code_digest(order["recipe"]["module"], *order["uses"]) != order["recipe"]["code"]:
         raise ReachbackError("the code changed after this run was planned: run snakemake again")
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 from typing import Any, TypeVar, cast
 
 from reachback.study import seals
-from reachback.study.digests import code_digest, digest, scan
+from reachback.study.digests import code_digest, digest, package_digest, scan
 
 T = TypeVar("T")
 
@@ -20,8 +20,8 @@ class Facts:
     """
 
     def __init__(self, known: dict[str, Any] | None = None) -> None:
-        self.known = known or {"code": scan()}
-        self.code = cache(partial(code_digest, scanned=self.known["code"]))
+        self.known = known or {"package": package_digest(), "code": scan()}
+        self.code = cache(partial(code_digest, package_digest, scanned=self.known["code"]))
 
     def learn(self, name: str, find: Callable[[], T]) -> T:
         if name not in self.known:
@@ -92,6 +92,7 @@ class Step:
             "key": self.key,
             "recipe": self.recipe,
             "uses": self.uses,
+            "package": self.facts.known["package"],
             "about": self.about,
             "inputs": {name: step.outputs for name, step in self.inputs.items()},
             "files": self.files,
