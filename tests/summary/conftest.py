@@ -13,8 +13,8 @@ from reachback.study.plan import Plan
 from reachback.study.settings import Settings
 from reachback.study.sources import PAPER_SPLITS
 from reachback.study.steps import Facts
-from reachback.summary.plan import Summaries
 from reachback.study.values import validate
+from reachback.summary.plan import Summaries
 
 
 def invented(instrument, cell, seed):

@@ -2,9 +2,9 @@ import matplotlib.pyplot as plt
 import pytest
 from PIL import Image
 
-from reachback.summary.plan import FIGURES
 from reachback.summary.figure_data import Tables
 from reachback.summary.figures import PLOTS, titled_figure
+from reachback.summary.plan import FIGURES
 from reachback.summary.style import use_style
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     ValidationError,
+    create_model,
     model_validator,
 )
 
@@ -105,6 +106,12 @@ class Block(BaseModel):
             if key not in keys:
                 raise ValueError(f"'{key}' is not a setting; {suggest(key, keys)}")
         return given
+
+
+def make_block(name: str, doc: str | None, /, **fields: Any) -> Any:
+    """A Block with these fields. It has no source in which to search, slowly, for docstrings."""
+    options = {"use_attribute_docstrings": False}
+    return create_model(name, __base__=Block, __doc__=doc, __cls_kwargs__=options, **fields)
 
 
 def validate(model: type[M], given: Any) -> M:
