@@ -70,9 +70,8 @@ def compare(bench: Bench) -> None:
             gaps = ", ".join(
                 f"{key} {row[key] - found[key]:+.4f}" for key in [*TOLERANCES, "logistic_bpc"]
             )
-            print(
-                f"    answers {f'DISAGREE on {apart}' if apart else 'agree'}; ours less theirs: {gaps}"
-            )
+            verdict = f"DISAGREE on {apart}" if apart else "agree"
+            print(f"    answers {verdict}; ours less theirs: {gaps}")
 
 
 def scale(bench: Bench) -> None:

@@ -55,6 +55,5 @@ def time_on_one_core(bench: Bench) -> None:
     report("the paper on one core", usage.seconds, "s")
     report("    two cores against one", usage.seconds / on_two, "x", least=1.8)
     tables = [bench.results(name) / "tables/cells.csv" for name in ("paper", "paper-on-one-core")]
-    print(
-        f"    cells.csv is {'the same' if len({t.read_bytes() for t in tables}) == 1 else 'DIFFERENT'}"
-    )
+    same = tables[0].read_bytes() == tables[1].read_bytes()
+    print(f"    cells.csv is {'the same' if same else 'DIFFERENT'}")

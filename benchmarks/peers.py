@@ -78,7 +78,7 @@ def pieces(dump: Any, run: Runner, split: str) -> Iterator[tuple[Array, Array]]:
 
 
 def with_scikit_learn(dump: Any, run: Runner) -> tuple[Array, Array]:
-    """All training states in memory, in float32 and never copied. Gives (weights, intercepts) twice."""
+    """All training states in memory, in float32 and never copied. Gives both readouts."""
     from sklearn.linear_model import LogisticRegression, Ridge
 
     rows, at = dump.length("train") - dump.washout - 1, 0

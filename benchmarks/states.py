@@ -35,7 +35,7 @@ def compare(bench: Bench) -> None:
             # A mixing reservoir never forgets one flipped rounding, so only the start can agree.
             same = np.mean(next(run(few[:8])) == estimator.transform(few[:8]))
             assert same > 0.99, f"{name} disagrees"
-            theirs[name] = best_of(2, lambda run=run: deque(run(few), maxlen=0)) / PEER_STEPS
+            theirs[name] = best_of(2, lambda r=run, s=few: deque(r(s), maxlen=0)) / PEER_STEPS
             report(f"{recurrence}: {name}", theirs[name] * 1e6, "us a step")
         faster = min(theirs["ReservoirPy, NumPy"], theirs["ReservoirPy, JAX"])
         options = {"alphabet": TEXT8_ALPHABET, "washout": 200, "keep": 5000, "provenance": {}}

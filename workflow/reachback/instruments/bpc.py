@@ -32,7 +32,7 @@ def bits_per_character(
     c: float = 1.0,
     threads: int = 1,
 ) -> BitsPerCharacter:
-    """Fit both readouts to predict symbols[t + 1] from states[t], and score them on held-out states.
+    """Fit both readouts to predict symbols[t + 1] from states[t], and score held-out states.
 
     validation: the (states, symbols) of a second run, or the share of this one to hold out.
     """

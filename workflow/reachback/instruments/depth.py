@@ -117,7 +117,7 @@ def _commonest_share(stream: Stream, lag: int) -> float:
 
 
 def _end_of_curve(accuracy: Doubles, baseline: Doubles, rows: int) -> int | None:
-    """How many lags count: those before the first, past the last clear memory, that is at the baseline.
+    """How many lags count: up to the first, past the last clear memory, at the baseline.
 
     Far probes answer with the commonest symbol, give or take a few rows, so "at" means within the
     standard error of its share.

@@ -1,4 +1,4 @@
-"""The Gram matrix of the training states, and its sums by class: all that ridge regression needs."""
+"""The Gram matrix of the training states, and its sums by class: all that ridge needs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields

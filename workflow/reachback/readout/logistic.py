@@ -30,8 +30,8 @@ BATCHES_MIXED = 8  # batches take turns, so that neighbouring text is not met in
 
 # SGD's result stands if neither a Newton step nor a change of temperature promises more than this.
 NEWTON_GAIN, TEMPERATURE_GAIN = 0.004 * BIT, 0.0002 * BIT
-# The optimum itself overfits by about parameters / 2n nats. Chasing a sliver of that on the training
-# states takes tens of passes, and raises the validation loss.
+# The optimum itself overfits by about parameters / 2n nats. Chasing a sliver of that on the
+# training states takes tens of passes, and raises the validation loss.
 OVERFIT_SHARE = 0.03
 
 # L-BFGS stops when this many iterations together gain less than this, or less still on few rows.
@@ -40,7 +40,7 @@ MAX_ITERATIONS = 5000
 
 
 def fit_logistic(train: Stream, gram: Gram, c: float) -> tuple[Readout, int]:
-    """The readout that minimises scikit-learn's objective at this C, and the passes that it took."""
+    """The readout that minimises scikit-learn's objective at this C, and the passes it took."""
     if not c > 0:
         raise ReachbackError(f"the logistic readout's c must be positive, not {c}")
     objective = Objective(train, gram, c)

@@ -15,7 +15,7 @@ TEMPERATURES = (0.01, 1000.0)
 
 
 def fit_temperature(train: Stream, readout: Readout, penalty: float = 0) -> tuple[float, float]:
-    """The T that minimises the mean loss of softmax(T scores) + T^2 penalty, and its gain on T = 1."""
+    """The T that minimises softmax(T scores)'s mean loss + T^2 penalty, and its gain on T = 1."""
     blocks = chain.from_iterable(map(train.blocks, range(train.shares)))
     sample = [
         (readout.scores(block), train.labels(block.times, [NEXT]).ravel())

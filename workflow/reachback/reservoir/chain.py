@@ -26,7 +26,7 @@ class NotProvableError(ReachbackError):
 
 
 class Extreme(NamedTuple):
-    """Each unit's lowest or highest level in the long run, and the length of a past that gives it."""
+    """Each unit's lowest or highest long-run level, and the length of a past that gives it."""
 
     levels: Levels
     lengths: Indices

@@ -7,12 +7,12 @@ from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, create_model
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from reachback.errors import ReachbackError
 from reachback.study.catalog import INSTRUMENTS, RECURRENCES, SPLITS
 from reachback.study.digests import digest, file_stem
-from reachback.study.values import NUMBER, Block, OneOrMore, as_number, listed, one_of
+from reachback.study.values import NUMBER, Block, OneOrMore, as_number, listed, make_block, one_of
 
 MAX_UNITS = 32_768
 MAX_BITS = 30
@@ -108,10 +108,9 @@ _LISTS: dict[str, Any] = {
     key: (OneOrMore[field.rebuild_annotation()], Field(None, description=field.description))  # type: ignore[misc]
     for key, field in ReservoirSettings.model_fields.items()
 }
-CellGrid = create_model(
+CellGrid = make_block(
     "CellGrid",
-    __base__=Block,
-    __doc__="Cells: every combination of the listed values.",
+    "Cells: every combination of the listed values.",
     instruments=(
         Annotated[list[Annotated[str, one_of(INSTRUMENTS)]], BeforeValidator(listed)] | None,
         Field(None, description="What to measure. Unset: every instrument that applies."),

@@ -3,12 +3,12 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from reachback.study.catalog import INSTRUMENTS
 from reachback.study.cells import Cell, CellGrid, ReservoirSettings, expand
 from reachback.study.copy_settings import CopySettings
-from reachback.study.values import NUMBER, Block, OneOrMore, Seed, as_number, one_of
+from reachback.study.values import NUMBER, Block, OneOrMore, Seed, as_number, make_block, one_of
 
 MAX_SYMBOLS = 1_000_000_000
 NAMED_CORPORA = ("text8", "builtin")
@@ -59,13 +59,12 @@ class DumpSettings(Block):
 
 
 _BLOCKS: dict[str, Any] = {
-    name: create_model(f"{name.title()}Settings", __base__=Block, **entry.settings)  # type: ignore[call-overload]
+    name: make_block(f"{name.title()}Settings", None, **entry.settings)
     for name, entry in INSTRUMENTS.items()
 }
-InstrumentSettings = create_model(  # type: ignore[call-overload]
+InstrumentSettings = make_block(
     "InstrumentSettings",
-    __base__=Block,
-    __doc__="One block for each instrument's settings.",
+    "One block for each instrument's settings.",
     **{name: (block, block()) for name, block in _BLOCKS.items()},
 )
 

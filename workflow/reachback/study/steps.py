@@ -20,7 +20,7 @@ class Facts:
     """
 
     def __init__(self, known: dict[str, Any] | None = None) -> None:
-        self.known = known or {"package": package_digest(), "code": scan()}
+        self.known: dict[str, Any] = known or {"package": package_digest(), "code": scan()}
         self.code = cache(partial(code_digest, package_digest, scanned=self.known["code"]))
 
     def learn(self, name: str, find: Callable[[], T]) -> T:
