@@ -85,7 +85,7 @@ class Settings(Block):
     """Each seed draws its own reservoirs."""
     reservoir: ReservoirSettings = ReservoirSettings()
     """Defaults for every cell."""
-    cells: OneOrMore[CellGrid] = Field(PAPER_CELLS, validate_default=True)  # type: ignore[valid-type]
+    cells: OneOrMore[CellGrid] = Field(PAPER_CELLS, validate_default=True)
     instruments: InstrumentSettings = InstrumentSettings()  # type: ignore[valid-type]
     dump: DumpSettings = DumpSettings()
     copy_study: CopySettings = Field({}, validate_default=True, alias="copy")
