@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar, cast
 
 from reachback.study import seals
@@ -21,7 +21,7 @@ class Facts:
 
     def __init__(self, known: dict[str, Any] | None = None) -> None:
         self.known: dict[str, Any] = known or {"package": package_digest(), "code": scan()}
-        self.code = cache(partial(code_digest, package_digest, scanned=self.known["code"]))
+        self.code = cache(partial(code_digest, scanned=self.known["code"]))
 
     def learn(self, name: str, find: Callable[[], T]) -> T:
         if name not in self.known:
