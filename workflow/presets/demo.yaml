@@ -1,6 +1,9 @@
 # The paper's cells on text that ships with Python: no download, and a few minutes.
 corpus: builtin
 results: results/demo
+instruments:
+  crispness: {samples: 500}
+  merge: {pairs: 128}
 
 copy:
   seeds: [0]

@@ -26,6 +26,8 @@ BIT = log(2)
 SGD_FROM_ROWS = 100_000
 LEAST_STEPS, WARM_UP_STEPS = 240, 10
 RATE, MOMENTUM = 0.03, 0.85  # for a batch of 16 blocks
+# Batches of a short text recur often and so add little noise: it can take fewer, longer steps.
+FEW_SHARES, HASTE = 16, 1.6
 BATCHES_MIXED = 8  # batches take turns, so that neighbouring text is not met in consecutive steps
 
 # SGD's result stands if neither a Newton step nor a change of temperature promises more than this.
@@ -72,9 +74,10 @@ def _descend(objective: Objective) -> tuple[Doubles, int]:
     """Nesterov momentum, at a rate that falls quadratically to zero."""
     train = objective.train
     batches = ceil(train.shares / np.clip(train.shares / 8, 8, 16))
-    passes = max(2, ceil(LEAST_STEPS / (batches * BLOCKS_A_SHARE)))
+    haste = HASTE if train.shares <= FEW_SHARES else 1
+    passes = max(2, ceil(LEAST_STEPS / haste / (batches * BLOCKS_A_SHARE)))
     steps = passes * batches * BLOCKS_A_SHARE
-    peak = RATE * sqrt(train.shares / batches / 16)
+    peak = RATE * sqrt(haste * train.shares / batches / 16)
     z, velocity = np.zeros(objective.shape), np.zeros(objective.shape)
     with ThreadPoolExecutor(train.threads) as pool:
         apply = pool.map if train.threads > 1 else map
