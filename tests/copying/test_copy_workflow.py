@@ -111,7 +111,7 @@ def test_without_pytorch_the_target_says_what_to_install(tmp_path):
     path = os.pathsep.join([str(tmp_path), str(ROOT / "workflow")])
     status, output = snakemake(tmp_path, "copy", "-n", env=os.environ | {"PYTHONPATH": path})
     assert status != 0
-    assert "--extra copy" in output.splitlines()[-1]
+    assert "pip install torch" in output.splitlines()[-1]
     assert "Traceback" not in output
 
 
