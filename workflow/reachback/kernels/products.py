@@ -52,7 +52,9 @@ def _bytes(e: Emitter, total: Any, a: Any, b: Any) -> Any:
     return e.call("llvm.x86.avx512.vpdpbusd.512", total, raised, e.ir.bitcast(a, quads))
 
 
-def _tile(multiply_add: Any, kind: ir.VectorType) -> Any:
+def tile_of(
+    multiply_add: Any, kind: ir.VectorType, rows: int = ROWS, vectors: int = VECTORS
+) -> Any:
     """c[i, j] += sum over k of a[i, k] b[k, j] for one tile, given offsets and strides in words."""
 
     @instruction(types.none)
@@ -63,14 +65,14 @@ def _tile(multiply_add: Any, kind: ir.VectorType) -> Any:
             index = start.type(index) if isinstance(index, int) else index
             return e.ir.add(e.ir.add(start, e.ir.mul(index, stride)), start.type(plus))
 
-        places = [(i, j) for i in range(ROWS) for j in range(VECTORS)]
+        places = [(i, j) for i in range(rows) for j in range(vectors)]
         sums = {place: cgutils.alloca_once_value(e.ir, kind(None)) for place in places}
         with cgutils.for_range(e.ir, depth) as loop:
             k = loop.index
             right = [
-                e.load(b, offset(b_at, k, b_step, j * WIDTH), INTEGERS) for j in range(VECTORS)
+                e.load(b, offset(b_at, k, b_step, j * WIDTH), INTEGERS) for j in range(vectors)
             ]
-            starts = [offset(a_at, i, a_row) for i in range(ROWS)]
+            starts = [offset(a_at, i, a_row) for i in range(rows)]
             left = [e.splat(e.load(a, offset(start, k, a_step), I32)) for start in starts]
             for (i, j), total in sums.items():
                 e.ir.store(multiply_add(e, e.ir.load(total), left[i], right[j]), total)
@@ -82,9 +84,9 @@ def _tile(multiply_add: Any, kind: ir.VectorType) -> Any:
     return tile
 
 
-_float_tile = _tile(_floats, FLOATS)
-_pair_tile = _tile(_pairs, INTEGERS)
-_byte_tile = _tile(_bytes, INTEGERS)
+_float_tile = tile_of(_floats, FLOATS)
+_pair_tile = tile_of(_pairs, INTEGERS)
+_byte_tile = tile_of(_bytes, INTEGERS)
 
 
 @kernel

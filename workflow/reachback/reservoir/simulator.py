@@ -4,7 +4,8 @@ import numpy as np
 
 from reachback.arrays import Floats, Indices, Symbols, aligned, aligned_zeros, padded, row_stride
 from reachback.errors import ReachbackError
-from reachback.kernels import step
+from reachback.kernels import mix, step
+from reachback.kernels.products import PANEL
 from reachback.kernels.simd import WIDTH
 from reachback.reservoir.matrix import Matrix
 from reachback.reservoir.model import Reservoir
@@ -14,6 +15,8 @@ ROUNDINGS = {"nearest": step.NEAREST, "truncate": step.TRUNCATE}
 
 # No stable reservoir comes near this, and squares of it still fit a float32.
 LARGEST_STATE = 1e12
+# Past this share of connections, looking sources up costs more than multiplying by zeros.
+DENSE_FROM = 0.3
 NO_TRAIL = np.zeros((0, 0, 0), np.float32)
 
 
@@ -31,7 +34,7 @@ class Simulator:
         self._places = np.argsort(self.order)
         self._reordered = matrix.is_chain
         self.stride = row_stride(self.units)
-        self._terms = _slice_terms(matrix, self._places)
+        self._terms = _lay_out(matrix, self._places)
         drive = reservoir.drive[:, self.order]
         self._drive = aligned(drive, len(drive), padded(self.units))
         self._rule = step.Rule(
@@ -91,11 +94,15 @@ class Simulator:
         return states
 
 
-def _slice_terms(matrix: Matrix, places: Indices) -> step.Terms:
+def _lay_out(matrix: Matrix, places: Indices) -> mix.Terms:
     """Deal each unit's connections, in order, to the terms of its slice. Spare ones weigh 0."""
-    rows = places[matrix.targets]
-    counts = np.bincount(rows, minlength=padded(matrix.units))
-    starts = np.concatenate([[0], np.cumsum(counts.reshape(-1, WIDTH).max(axis=1))])
+    size, rows, chain = padded(matrix.units), places[matrix.targets], matrix.is_chain
+    counts = np.bincount(rows, minlength=size).reshape(-1, WIDTH).max(axis=1).clip(min=1)
+    if not chain and counts.mean() > DENSE_FROM * matrix.units:
+        weights = aligned_zeros(size // PANEL, matrix.units, PANEL)
+        weights[rows // PANEL, matrix.sources, rows % PANEL] = matrix.weights
+        return mix.Terms(mix.DENSE, counts[:0], counts[:0], np.zeros(0, np.uint16), weights.ravel())
+    starts = np.concatenate([[0], np.cumsum(counts)])
     rank = (
         np.arange(len(rows))
         - np.searchsorted(matrix.targets, np.arange(matrix.units))[matrix.targets]
@@ -104,7 +111,9 @@ def _slice_terms(matrix: Matrix, places: Indices) -> step.Terms:
     sources = np.zeros(starts[-1] * WIDTH, np.uint16)
     weights = aligned_zeros(len(sources))
     sources[slots], weights[slots] = places[matrix.sources], matrix.weights
-    gaps = np.diff(sources.reshape(-1, WIDTH))
-    kinds = [(gaps == 1).all(axis=1), (gaps == 0).all(axis=1)]
-    patterns = np.select(kinds, [step.CONSECUTIVE, step.SHARED], step.SCATTERED)
-    return step.Terms(starts, patterns.astype(np.uint8), sources, weights)
+    scattered = np.ones(len(counts), bool)
+    if chain:
+        scattered[1:] = False
+        scattered[rows[places[matrix.sources] != rows - 1] // WIDTH] = True
+    layout = mix.CHAIN if chain else mix.SPARSE
+    return mix.Terms(layout, starts, np.flatnonzero(scattered), sources, weights)
