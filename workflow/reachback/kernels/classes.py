@@ -6,35 +6,67 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reachback.kernels.compiler import helper, kernel
-from reachback.kernels.simd import WIDTH, fma, load, maximum, splat, store
+from reachback.kernels.simd import (
+    WIDTH,
+    fma,
+    largest_lane,
+    load,
+    maximum,
+    splat,
+    store,
+    sum_of_lanes,
+)
 
 Floats = NDArray[np.float32]
 Labels = NDArray[np.int32]
 
-GROUP = 2 * WIDTH
-LAGS_AT_ONCE = 3
+STRIP = 4 * WIDTH  # units summed at a time: a block's strip stays in the L2 cache for every lag
 
 
 @kernel
-def add_class_sums(states: Floats, slots: Labels, sums: Floats, strip: Floats) -> None:
-    """Add each state t to sums[:, slots[t, lag]] for every lag; their number is a multiple of 3.
+def sort_by_class(labels: Labels, order: Labels, ends: Labels) -> None:
+    """For each lag, list the rows of `labels` (rows, lags) class by class, by a counting sort.
 
-    `sums` is (units / 32, slots, 32) and `strip` is scratch of shape (rows, 32): by 32 units and 3
-    lags at a time, the sums in use stay in the L1 cache.
+    Class k's rows are order[lag, ends[lag, k] : ends[lag, k + 1]], after those with no label.
     """
-    rows, lags = slots.shape
-    for piece in range(len(sums)):
-        totals = sums[piece]
-        for t in range(rows):
-            store(strip, t * GROUP, load(states[t], piece * GROUP))
-            store(strip, t * GROUP + WIDTH, load(states[t], piece * GROUP + WIDTH))
-        for first in range(0, lags, LAGS_AT_ONCE):
-            for t in range(rows):
-                low, high = load(strip, t * GROUP), load(strip, t * GROUP + WIDTH)
-                for lag in range(LAGS_AT_ONCE):
-                    at = slots[t, np.uint64(first + lag)] * GROUP
-                    store(totals, at, load(totals, at) + low)
-                    store(totals, at + WIDTH, load(totals, at + WIDTH) + high)
+    for lag in range(len(order)):
+        listed, places = order[lag], ends[lag]
+        places[:] = 0
+        for t in range(len(labels)):
+            places[np.uint64(labels[t, lag] + 1)] += 1
+        start = 0
+        for k in range(len(places)):
+            places[k], start = start, start + places[k]
+        for t in range(len(labels)):
+            slot = np.uint64(labels[t, lag] + 1)
+            listed[np.uint64(places[slot])] = t
+            places[slot] += 1
+
+
+@kernel
+def add_class_sums(states: Floats, order: Labels, ends: Labels, sums: Floats) -> None:
+    """Add each class's rows, as `sort_by_class` lists them, to `sums` (lags, classes, units)."""
+    lags, classes, units = sums.shape
+    for unit in range(0, units, STRIP):
+        # The last strip may be half a strip. Then both halves sum the same units.
+        further = STRIP // 2 if unit + STRIP <= units else 0
+        for lag in range(lags):
+            listed, places = order[lag], ends[lag]
+            for k in range(classes):
+                if places[k] == places[k + 1]:
+                    continue
+                at = (lag * classes + k) * units + unit
+                a, b = load(sums, at), load(sums, at + WIDTH)
+                c, d = load(sums, at + further), load(sums, at + further + WIDTH)
+                for i in range(np.uint64(places[k]), np.uint64(places[k + 1])):
+                    row = listed[i] * states.shape[1] + unit
+                    a, b = a + load(states, row), b + load(states, row + WIDTH)
+                    row += further
+                    c, d = c + load(states, row), d + load(states, row + WIDTH)
+                store(sums, at, a)
+                store(sums, at + WIDTH, b)
+                store(sums, at + further, c)
+                store(sums, at + further + WIDTH, d)
 
 
 @helper
@@ -50,26 +82,27 @@ def _exp(x: Any) -> Any:
 
 
 @kernel
-def softmax_residuals(scores: Floats, labels: Labels, classes: int) -> float:
+def softmax_residuals(scores: Floats, labels: Labels) -> float:
     """Turn each row of scores into softmax minus one-hot; return the summed loss in nats."""
-    loss = 0.0
+    loss, columns = 0.0, scores.shape[1]
     for t in range(len(scores)):
         row, label = scores[t], labels[t]
         if label < 0:
             row[:] = 0
             continue
-        top, right, total = row[0], row[label], np.float32(0)
-        for k in range(classes):
-            top = max(top, row[k])
-        for k in range(0, len(row), WIDTH):
-            store(row, k, _exp(load(row, k) - top))
-        for k in range(classes):
-            total += row[k]
+        right, tops, totals = row[np.uint64(label)], load(row, 0), splat(0.0)
+        for k in range(WIDTH, columns, WIDTH):
+            tops = maximum(tops, load(row, k))
+        top = largest_lane(tops)
+        for k in range(0, columns, WIDTH):
+            chances = _exp(load(row, k) - top)
+            store(row, k, chances)
+            totals = totals + chances
+        total = sum_of_lanes(totals)
         loss += np.log(total) + top - right
-        for k in range(0, len(row), WIDTH):
+        for k in range(0, columns, WIDTH):
             store(row, k, load(row, k) / total)
-        row[classes:] = 0
-        row[label] -= 1
+        row[np.uint64(label)] -= 1
     return loss
 
 

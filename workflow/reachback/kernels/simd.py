@@ -87,16 +87,30 @@ def _llvm(name: str) -> Any:
     return instruction()(lambda e, *values: e.call(f"llvm.{name}.v16f32", *values))
 
 
-def _choose(comparison: str) -> Any:
+def _choose(comparison: str) -> Callable[..., Any]:
     # Written so that a NaN in the second argument comes through.
-    return instruction()(lambda e, a, b: e.ir.select(e.ir.fcmp_ordered(comparison, a, b), a, b))
+    return lambda e, a, b: e.ir.select(e.ir.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _across_lanes(combine: Callable[..., Any]) -> Any:
+    """Reduce a vector to one number, by folding it in half four times."""
+
+    def emit(e: Emitter, vector: Any) -> Any:
+        for half in (8, 4, 2, 1):
+            halves = (e.shuffle(vector, vector, list(range(i, i + half))) for i in (0, half))
+            vector = combine(e, *halves)
+        return e.ir.extract_element(vector, I32(0))
+
+    return instruction(types.float32)(emit)
 
 
 splat = instruction()(lambda e, number: number)
 load = instruction()(Emitter.load)
 store = instruction(types.none)(Emitter.store)
 fma, rint, trunc = _llvm("fma"), _llvm("rint"), _llvm("trunc")
-minimum, maximum = _choose("<"), _choose(">")
+minimum, maximum = instruction()(_choose("<")), instruction()(_choose(">"))
+largest_lane = _across_lanes(_choose(">"))
+sum_of_lanes = _across_lanes(lambda e, a, b: e.ir.fadd(a, b))
 
 
 @instruction(types.none)

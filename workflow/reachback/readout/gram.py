@@ -12,7 +12,7 @@ from reachback import store
 from reachback.arrays import Doubles, aligned_zeros, padded, row_stride
 from reachback.errors import ReachbackError
 from reachback.kernels import products
-from reachback.kernels.classes import GROUP, LAGS_AT_ONCE, add_class_sums
+from reachback.kernels.classes import add_class_sums, sort_by_class
 from reachback.reservoir.dump import open_dump
 from reachback.streams import NEXT, SHARE_ROWS, Block, Stream
 from reachback.study.job import Job
@@ -55,24 +55,24 @@ def gram_of(train: Stream, last_lag: int) -> Gram:
     """One pass over `train`. For states on a grid the sums are exact, being of integers."""
     units, size = train.units, padded(train.units)
     packing = products.exact_packing(train.largest_level, SHARE_ROWS)
-    sums = _ClassSums(train, range(NEXT, last_lag + 1))
+    sums = _ClassSums(train, range(NEXT, last_lag + 1), np.float64)
 
-    def work(blocks: Iterator[Block]) -> tuple[NDArray[Any], Any]:
+    def work(blocks: Iterator[Block]) -> tuple[NDArray[Any], _ClassSums]:
         square = aligned_zeros(size, row_stride(units), dtype=np.int32)
         panels = aligned_zeros(
             size // products.PANEL, products.DEPTH, products.PANEL, dtype=np.int32
         )
-        part = sums.blank()
+        part = _ClassSums(train, sums.lags, np.float32)
         for block in blocks:
             products.add_gram(block.states, packing, train.scale, panels, square)
-            sums.add_block(part, block)
+            part.add_block(block)
         return (square.view(np.float32) if packing == 1 else square)[:units, :units], part
 
     gram = np.zeros((units, units))
     for square, part in train.map(work, "Gram matrix"):
         gram += square
         sums.add(part)
-    total = sums.totals()[NEXT].sum(axis=0)
+    total = sums.sums[NEXT, :, :units].sum(axis=0)
     if packing == 4:
         gram -= products.BYTE_OFFSET * train.scale * total[:, None]
     if packing > 1:
@@ -89,12 +89,12 @@ def gram_of(train: Stream, last_lag: int) -> Gram:
 
 def cross_products(train: Stream, gram: Gram, lags: range) -> tuple[Doubles, Doubles]:
     """`Gram.cross` and `Gram.counts` for further lags, at the cost of another pass."""
-    sums = _ClassSums(train, lags)
+    sums = _ClassSums(train, lags, np.float64)
 
-    def work(blocks: Iterator[Block]) -> Any:
-        part = sums.blank()
+    def work(blocks: Iterator[Block]) -> _ClassSums:
+        part = _ClassSums(train, sums.lags, np.float32)
         for block in blocks:
-            sums.add_block(part, block)
+            part.add_block(block)
         return part
 
     for part in train.map(work, f"sums for lags {lags[0]} to {lags[-1]}"):
@@ -103,35 +103,26 @@ def cross_products(train: Stream, gram: Gram, lags: range) -> tuple[Doubles, Dou
 
 
 class _ClassSums:
-    """For each lag, the sum of the states by the symbol that far back. Class -1 is no symbol."""
+    """For each lag, the sum and the count of some states by the symbol that far back."""
 
-    def __init__(self, stream: Stream, lags: range) -> None:
-        self.stream, self.wanted = stream, len(lags)
-        self.lags = range(lags.start, lags.stop + -len(lags) % LAGS_AT_ONCE)
-        self.offsets = (1 + np.arange(len(self.lags)) * (stream.classes + 1)).astype(np.int32)
-        slots = len(self.lags) * (stream.classes + 1)
-        self.sums = np.zeros((padded(stream.units) // GROUP, slots, GROUP))
-        self.counts = np.zeros(slots)
+    def __init__(self, stream: Stream, lags: range, dtype: type[np.floating[Any]]) -> None:
+        self.stream, self.lags = stream, lags
+        self.sums = aligned_zeros(len(lags), stream.classes, padded(stream.units), dtype=dtype)
+        self.counts = np.zeros((len(lags), stream.classes))
 
-    def blank(self) -> tuple[NDArray[Any], Doubles]:
-        return aligned_zeros(*self.sums.shape), np.zeros_like(self.counts)
+    def add_block(self, block: Block) -> None:
+        order = np.empty((len(self.lags), len(block.times)), np.int32)
+        ends = np.empty((len(self.lags), self.stream.classes + 1), np.int32)
+        sort_by_class(self.stream.labels(block.times, self.lags), order, ends)
+        add_class_sums(block.states, order, ends, self.sums)
+        self.counts += ends[:, 1:] - ends[:, :-1]
 
-    def add_block(self, part: tuple[NDArray[Any], Doubles], block: Block) -> None:
-        slots = self.stream.labels(block.times, self.lags) + self.offsets
-        add_class_sums(block.states, slots, part[0], aligned_zeros(len(slots), GROUP))
-        part[1][:] += np.bincount(slots.ravel(), minlength=len(self.counts))
-
-    def add(self, part: tuple[NDArray[Any], Doubles]) -> None:
-        self.sums += part[0]
-        self.counts += part[1]
-
-    def totals(self) -> Doubles:
-        by_unit = self.sums.swapaxes(0, 1).reshape(len(self.lags), self.stream.classes + 1, -1)
-        return by_unit[: self.wanted, 1:, : self.stream.units]
+    def add(self, part: Self) -> None:
+        self.sums += part.sums
+        self.counts += part.counts
 
     def centred(self, mean: Doubles) -> tuple[Doubles, Doubles]:
-        counts = self.counts.reshape(len(self.lags), -1)[: self.wanted, 1:]
-        return self.totals() - counts[..., None] * mean, counts
+        return self.sums[..., : len(mean)] - self.counts[..., None] * mean, self.counts
 
 
 def run(job: Job) -> None:

@@ -17,6 +17,7 @@ class Readout:
         units, self.outputs = weights.shape
         self.weights = aligned(weights, padded(units), padded(self.outputs))
         self.intercepts = aligned(intercepts, padded(self.outputs))
+        self.intercepts[self.outputs :] = -np.inf  # so that padding has no share in a softmax
 
     def scores(self, block: Block) -> Floats:
         scores = aligned_zeros(len(block.times), len(self.intercepts))
@@ -27,7 +28,7 @@ class Readout:
     def residuals(self, stream: Stream, block: Block) -> tuple[float, Floats]:
         """The block's summed loss in nats on the next symbol, and softmax minus one-hot."""
         scores, labels = self.scores(block), stream.labels(block.times, [NEXT]).ravel()
-        return softmax_residuals(scores, labels, self.outputs), scores
+        return softmax_residuals(scores, labels), scores
 
 
 def bits_per_symbol(stream: Stream, readouts: list[Readout], label: str) -> list[float]:

@@ -27,7 +27,7 @@ def fit_temperature(train: Stream, readout: Readout, penalty: float = 0) -> tupl
 
     def loss(log_temperature: float) -> float:
         factor = float(np.exp(log_temperature))
-        total = sum(softmax_residuals(s * factor, labels, train.classes) for s, labels in sample)
+        total = sum(softmax_residuals(s * factor, labels) for s, labels in sample)
         return float(total / rows + factor**2 * penalty)
 
     best = minimize_scalar(loss, bounds=np.log(TEMPERATURES), options={"xatol": 1e-3})
