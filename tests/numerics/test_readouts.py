@@ -10,9 +10,11 @@ from sklearn.metrics import log_loss
 from reachback import ReachbackError, bits_per_character, decode_depth, open_dump
 from reachback.instruments.bpc import measure_bpc
 from reachback.instruments.depth import measure_depth
-from reachback.readout import logistic
+from reachback.readout import logistic, sgd
 from reachback.readout.gram import gram_of
+from reachback.readout.objective import Objective
 from reachback.reservoir.simulator import Simulator
+from reachback.streams import array_streams
 from tests.tools import english, make_dump, reservoir
 
 WASHOUT = 50
@@ -145,6 +147,58 @@ def test_sgd_comes_within_its_tolerance_of_scikit_learn(monkeypatch):
     result = ours(bits_per_character, train, validation)
     converged = sklearn_logistic_bpc(train, validation, solver="newton-cholesky")
     assert result.logistic == pytest.approx(converged, abs=0.005)
+
+
+@given(st.integers(0, 100), st.sampled_from([0.01, 1.0, 100.0]), st.sampled_from([3, 27, 40]))
+def test_both_forms_of_the_gradient_are_the_slope_of_the_plain_objective(seed, c, classes):
+    rng = np.random.default_rng(seed)
+    symbols = rng.permutation(np.arange(1500) % classes)
+    states = rng.normal(size=(1500, 10)) + np.roll(symbols, -1)[:, None] % 3
+    train, _ = array_streams(states, symbols, (states, symbols), 0, 1)
+    objective = Objective(train, gram_of(train, 0), c)
+    z, direction = rng.normal(size=(2, *objective.shape)) / 20
+    seen = np.vstack([b.states[b.times >= 0, :10] for b in train.blocks(0)]).astype(float)
+    labels = np.hstack([symbols[b.times[b.times >= 0] + 1] for b in train.blocks(0)])
+
+    def plain(point):
+        readout, weights = objective.model(point)
+        chances = softmax(seen @ weights + readout.intercepts[:classes], axis=1)
+        return log_loss(labels, chances) + (weights**2).sum() / (2 * c * len(labels))
+
+    slope = (plain(z + direction / 20) - plain(z - direction / 20)) * 10
+    readout, weights = objective.model(z)
+    for guided in (False, True):
+        sums = objective.sums(readout, train.blocks(0), guided)
+        loss, gradient = objective.estimate(weights, [sums], guided)
+        assert loss == pytest.approx(plain(z), rel=1e-5)
+        assert np.vdot(gradient, direction) == pytest.approx(slope, abs=2e-4)
+
+
+def test_a_long_text_takes_one_pass_and_comes_within_the_tolerance(monkeypatch):
+    rng = np.random.default_rng(0)
+    # Each symbol is often the third last again.
+    symbols, echoes = rng.integers(3, size=1_500_000), rng.random(1_500_000) < 0.5
+    symbols[3:][echoes[3:]] = symbols[:-3][echoes[3:]]
+    states = Simulator(reservoir(units=8, alphabet=3, bits=4)).run(symbols)
+    cut = 1_400_000
+    train, validation = (states[:cut], symbols[:cut]), (states[cut:], symbols[cut:])
+    converged = sklearn_logistic_bpc(train, validation, solver="newton-cholesky")
+    result = ours(bits_per_character, train, validation)
+    assert (result.passes, result.logistic) == (1, pytest.approx(converged, abs=0.002))
+
+    # With a rate that gets nowhere, the sampled check must notice.
+    monkeypatch.setattr(sgd, "RATE", 1e-5)
+    result = ours(bits_per_character, train, validation)
+    assert result.passes > 2
+    assert result.logistic == pytest.approx(converged, abs=0.002)
+
+
+def test_sgd_bears_large_states_of_low_rank():
+    symbols = english()[:150_000] % 9
+    states = Simulator(reservoir(units=16, alphabet=9)).run(symbols)
+    spread = states @ np.random.default_rng(0).normal(size=(16, 60))
+    small, large = (bits_per_character(spread * scale, symbols).logistic for scale in (1, 1e4))
+    assert large == pytest.approx(small, abs=0.005)
 
 
 def test_sgd_is_not_trusted_on_text_that_is_nearly_certain():

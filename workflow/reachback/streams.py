@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar, cast
 
@@ -57,7 +57,8 @@ class Stream(ABC):
     def __init__(self, symbols: Symbols, classes: int, units: int, washout: int, threads: int):
         self.symbols, self.classes, self.units = symbols, classes, units
         self.washout, self.threads = washout, threads
-        self._local = threading.local()
+        # A pool starts its threads when it is first used, and they end when it is dropped.
+        self._pool, self._local = ThreadPoolExecutor(threads), threading.local()
         self.rows = len(symbols) - 1 - washout
         if self.rows < 1:
             raise ReachbackError(
@@ -82,21 +83,26 @@ class Stream(ABC):
             labels[(at < 0) | (times < 0)[:, None]] = -1
         return labels
 
+    def next_symbols(self, block: Block) -> NDArray[np.int32]:
+        return self.labels(block.times, [NEXT]).ravel()
+
     def map(self, work: Callable[[Iterator[Block]], T], label: str) -> Iterator[T]:
         """Apply `work` to each share's blocks, and yield the results in order."""
-        return progress(self._map(work), self.shares, label)
+        return progress(self.each(work, map(self.blocks, range(self.shares))), self.shares, label)
 
-    def _map(self, work: Callable[[Iterator[Block]], T]) -> Iterator[T]:
+    def each(
+        self, work: Callable[[Iterator[Block]], T], parts: Iterable[Iterator[Block]]
+    ) -> Iterator[T]:
+        """The same, for any runs of blocks."""
         if self.threads == 1 or self.shares == 1:
-            yield from (work(self.blocks(share)) for share in range(self.shares))
+            yield from map(work, parts)
             return
-        with ThreadPoolExecutor(self.threads) as pool:
-            running: deque[Future[T]] = deque()
-            for share in range(self.shares):
-                running.append(pool.submit(work, self.blocks(share)))
-                if len(running) > self.threads:  # unlike pool.map, this bounds what is held
-                    yield running.popleft().result()
-            yield from (future.result() for future in running)
+        running: deque[Future[T]] = deque()
+        for part in parts:
+            running.append(self._pool.submit(work, part))
+            if len(running) > 2 * self.threads:  # unlike pool.map, this bounds what is held
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
 
 
 class ArrayStream(Stream):

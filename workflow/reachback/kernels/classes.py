@@ -82,13 +82,12 @@ def _exp(x: Any) -> Any:
 
 
 @kernel
-def softmax_residuals(scores: Floats, labels: Labels) -> float:
-    """Turn each row of scores into softmax minus one-hot; return the summed loss in nats."""
+def softmax(scores: Floats, labels: Labels) -> float:
+    """Replace each labelled row of scores by its softmax; return the summed loss in nats."""
     loss, columns = 0.0, scores.shape[1]
     for t in range(len(scores)):
         row, label = scores[t], labels[t]
         if label < 0:
-            row[:] = 0
             continue
         right, tops, totals = row[np.uint64(label)], load(row, 0), splat(0.0)
         for k in range(WIDTH, columns, WIDTH):
@@ -102,7 +101,6 @@ def softmax_residuals(scores: Floats, labels: Labels) -> float:
         loss += np.log(total) + top - right
         for k in range(0, columns, WIDTH):
             store(row, k, load(row, k) / total)
-        row[np.uint64(label)] -= 1
     return loss
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from reachback.arrays import Doubles, Floats, aligned, aligned_zeros, padded, row_stride
 from reachback.kernels.products import add_product
 from reachback.readout.gram import Gram
-from reachback.readout.linear import Readout
+from reachback.readout.linear import Readout, to_chances
 from reachback.streams import NEXT, Block, Stream
 
 # A class's curvature is its share of the text only at the start; rare classes stiffen as they are
 # learned. So shares enter the preconditioner with this power.
-TEMPERING = 0.7
+TEMPERING = 0.6
 
 
 class Sums(NamedTuple):
@@ -30,6 +30,10 @@ class Objective:
 
     Each class sees the states whitened by the Gram matrix and centred on its own mean. The point 0
     is the unigram model.
+
+    A ridge readout V of penalty 1 / C has X'(Y - XV) = V / C. So the gradient X'(P - Y) + W / C is
+    also X'(P - XV) + (W - V) / C. This *guided* form is free of the labels' noise: from a batch of
+    English it has about a tenth of the variance.
     """
 
     def __init__(self, train: Stream, gram: Gram, c: float) -> None:
@@ -45,6 +49,8 @@ class Objective:
         self._scales = np.vstack([curvature * variances + self._decay, curvature]) ** -0.5
         self._basis = aligned(gram.eigenvectors, padded(self.units), row_stride(self.units))
         self._mean, self._centres = gram.mean, gram.cross[NEXT].T / (counts + 1)
+        self._ridge, intercepts = gram.ridge(gram.cross[NEXT], counts, 1 / c)
+        self._guide = Readout(self._ridge, intercepts)
 
     def model(self, z: Doubles) -> tuple[Readout, Doubles]:
         """The readout at z, and its weights."""
@@ -58,34 +64,37 @@ class Objective:
     def penalty(self, weights: Doubles) -> float:
         return float(self._decay / 2 * np.vdot(weights, weights))
 
-    def sums(self, readout: Readout, blocks: Iterable[Block]) -> Sums:
+    def sums(self, readout: Readout, blocks: Iterable[Block], guided: bool = False) -> Sums:
         rows, loss = 0, 0.0
-        weights, intercepts = (
-            aligned_zeros(*readout.weights.shape),
-            np.zeros_like(readout.intercepts),
-        )
+        weights = aligned_zeros(*readout.weights.shape)
+        intercepts = np.zeros_like(readout.intercepts)
         for block in blocks:
-            part, residuals = readout.residuals(self.train, block)
+            labels, residuals = self.train.next_symbols(block), readout.scores(block)
+            loss += to_chances(residuals, labels, self.classes)
+            if guided:
+                residuals -= self._guide.scores(block)
+            else:
+                residuals[np.arange(len(labels)), labels] -= 1
+            residuals[labels < 0] = 0
             add_product(block.states, True, residuals, weights)
             intercepts += np.ones(len(residuals), np.float32) @ residuals
-            rows, loss = rows + int((block.times >= 0).sum()), loss + part
+            rows += int(np.count_nonzero(labels >= 0))
         return Sums(rows, loss, weights, intercepts)
 
-    def estimate(self, weights: Doubles, parts: Iterable[Sums]) -> tuple[float, Doubles]:
+    def estimate(
+        self, weights: Doubles, parts: Iterable[Sums], guided: bool = False
+    ) -> tuple[float, Doubles]:
         """The objective and its gradient by z, from sums over some or all of the rows."""
-        rows, loss, by_weight, by_intercept = (
-            0,
-            0.0,
-            np.zeros(weights.shape),
-            np.zeros(self.classes),
-        )
+        rows, loss = 0, 0.0
+        by_weight, by_intercept = np.zeros(weights.shape), np.zeros(self.classes)
         for part in parts:
             rows, loss = rows + part.rows, loss + part.loss
             by_weight += part.weights[: self.units, : self.classes]
             by_intercept += part.intercepts[: self.classes]
         rows = max(rows, 1)
         by_weight -= (self._mean[:, None] + self._centres) * by_intercept
-        by_weight = self._rotate(by_weight / rows + self._decay * weights, back=True)
+        pull = self._decay * (weights - self._ridge if guided else weights)
+        by_weight = self._rotate(by_weight / rows + pull, back=True)
         gradient = np.vstack([by_weight, by_intercept / rows]) * self._scales
         return loss / rows + self.penalty(weights), gradient
 

@@ -66,12 +66,7 @@ def _replay(
     simulator, every = dump.simulator, dump.checkpoint_every
     firsts = np.array(segments) * every
     lasts = np.minimum(firsts + every, dump.length(split)) - 1
-
-    ends = np.zeros((2, len(segments), simulator.units), np.float32)  # a split starts from zero
-    for lane, segment in enumerate(segments):
-        stored = dump.stored(split, "checkpoints", slice(max(0, segment - 1), segment + 1))
-        ends[-len(stored) :, lane] = stored
-    states, expected = map(simulator.raw, ends)
+    states, expected = map(simulator.raw, _ends(dump, split, segments))
     for step in range(0, int((lasts - firsts).max()) + 1, STEPS):
         times = firsts[:, None] + np.arange(step, step + STEPS)
         trail = room()[: times.size].reshape(*times.shape, -1)
@@ -80,3 +75,12 @@ def _replay(
         if ending.any() and not np.array_equal(trail[ending], expected[ending.any(axis=1)]):
             raise ReachbackError(f"{dump.path} is damaged: a replay misses its next checkpoint")
         yield Block(trail.reshape(-1, simulator.stride), times.ravel())
+
+
+def _ends(dump: "Dump", split: str, segments: range) -> Floats:
+    """(2, segments, units): the states before and after each segment."""
+    ends = np.zeros((2, len(segments), dump.reservoir.units), np.float32)  # a split starts at zero
+    for lane, segment in enumerate(segments):
+        stored = dump.stored(split, "checkpoints", slice(max(0, segment - 1), segment + 1))
+        ends[-len(stored) :, lane] = stored
+    return ends
