@@ -16,7 +16,7 @@ Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 MAX_ALPHABET = 10_000
-CACHE_LINE = 64
+CACHE_LINE, HUGE_PAGE = 64, 2**21
 
 
 def padded(size: int) -> int:
@@ -31,8 +31,9 @@ def row_stride(units: int) -> int:
 
 def aligned_zeros(*shape: int, dtype: type[np.generic] = np.float32) -> NDArray[Any]:
     size = prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
+    unit = HUGE_PAGE if size >= HUGE_PAGE else CACHE_LINE
+    memory = np.zeros(size + 2 * unit, np.uint8)
+    start = -memory.ctypes.data % unit
     return memory[start : start + size].view(dtype).reshape(shape)
 
 

@@ -83,7 +83,8 @@ def _run(options: argparse.Namespace) -> None:
     except Exception as error:
         log.info("failed: %r", error, exc_info=True)
         raise
-    gc.freeze()  # the imports need not be collected on the way out
+    sys.stdout.flush()
+    os._exit(0)  # every file is closed, and unloading the libraries takes a tenth of a short job
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -69,6 +69,11 @@ class Stream(ABC):
     @abstractmethod
     def blocks(self, share: int) -> Iterator[Block]: ...
 
+    def spread_shares(self, most: int) -> list[int]:
+        """Up to `most` shares, evenly spaced: neighbouring ones hold neighbouring text."""
+        count = min(most, self.shares)
+        return [i * self.shares // count for i in range(count)]
+
     def buffer(self) -> Floats:
         """This thread's room for a block, so that open shares take next to no memory."""
         if not hasattr(self._local, "states"):

@@ -57,10 +57,11 @@ def ngram_bpc(
         followers.add(grams.codes >> SYMBOL_BITS, np.ones(len(grams.codes)))
         for split, symbols in held_out.items():
             for rows, gram in _codes(symbols, order, first):
-                seen, kinds = contexts.of(gram >> SYMBOL_BITS), followers.of(gram >> SYMBOL_BITS)
+                distinct, at = np.unique(gram, return_inverse=True)  # far quicker to look up
+                context, shorter = distinct >> SYMBOL_BITS, chances[split][rows]
+                seen, kinds = contexts.of(context)[at], followers.of(context)[at]
                 kinds[seen == 0] = 1
-                shorter = chances[split][rows]
-                chances[split][rows] = (grams.of(gram) + kinds * shorter) / (seen + kinds)
+                chances[split][rows] = (grams.of(distinct)[at] + kinds * shorter) / (seen + kinds)
             bpc[split].append(float(-np.log2(chances[split]).mean()))
     return bpc
 

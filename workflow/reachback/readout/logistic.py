@@ -5,8 +5,6 @@ from math import log
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import entr
 
 from reachback.arrays import Doubles
 from reachback.errors import ReachbackError
@@ -37,7 +35,8 @@ def fit_logistic(train: Stream, gram: Gram, c: float) -> tuple[Readout, int]:
     if not c > 0:
         raise ReachbackError(f"the logistic readout's c must be positive, not {c}")
     objective = Objective(train, gram, c)
-    unigram = float(entr(gram.counts[NEXT] / train.rows).sum())
+    shares = gram.counts[NEXT][gram.counts[NEXT] > 0] / train.rows
+    unigram = float(-shares @ np.log(shares))
     z, passes = np.zeros(objective.shape), 0
     for batch in BATCHES if train.rows >= SGD_FROM_ROWS else ():
         z, more = descend(objective, z, batch)
@@ -68,10 +67,9 @@ def _sampled_gain(objective: Objective, z: Doubles) -> tuple[float, float]:
     train, (readout, weights) = objective.train, objective.model(z)
     if train.shares < 4 * SAMPLED_SHARES:  # neighbouring shares would be too alike
         return np.inf, np.inf
-    shares = np.arange(SAMPLED_SHARES) * train.shares // SAMPLED_SHARES
     loss, squares, mean = 0.0, 0.0, np.zeros(objective.shape)
     sums = partial(objective.sums, readout, guided=True)
-    for part in train.each(sums, map(train.blocks, shares.tolist())):
+    for part in train.each(sums, map(train.blocks, train.spread_shares(SAMPLED_SHARES))):
         own_loss, gradient = objective.estimate(weights, [part], guided=True)
         loss += own_loss / SAMPLED_SHARES
         squares += np.vdot(gradient, gradient) / SAMPLED_SHARES
@@ -83,6 +81,8 @@ def _sampled_gain(objective: Objective, z: Doubles) -> tuple[float, float]:
 
 
 def _polish(objective: Objective, z: Doubles) -> tuple[Doubles, float, int]:
+    from scipy.optimize import minimize  # slow to import, and seldom needed on a long text
+
     enough = LBFGS_GAIN * min(1, objective.train.rows / (2 * SGD_FROM_ROWS))
     losses: list[float] = []
 

@@ -13,6 +13,7 @@ from reachback.readout.objective import Objective
 from reachback.streams import BLOCKS_A_SHARE, Block, Stream
 
 LEAST_STEPS, WARM_UP_STEPS = 160, 10
+LARGEST_BATCH = 32
 RATE, MOMENTUM = 0.075, 0.85
 # A burst of some rare symbol would otherwise throw its class's weights far off.
 STEEPEST = 0.15
@@ -23,11 +24,12 @@ SHARES_MIXED = 128
 def descend(objective: Objective, z: Doubles, batch: int) -> tuple[Doubles, int]:
     """The point reached from z, and the whole passes that it took.
 
-    A step reads one block from each of about `batch` shares. It has Nesterov momentum, and a rate
-    that falls to zero as a cubic.
+    A step reads one block from each of about `batch` shares, or more on a long text. It has
+    Nesterov momentum, and a rate that falls to zero as a cubic.
     """
     train = objective.train
-    batches = max(1, round(train.shares / batch))
+    ample = min(LARGEST_BATCH, train.shares * BLOCKS_A_SHARE / LEAST_STEPS)
+    batches = max(1, round(train.shares / max(batch, ample)))
     passes = ceil(LEAST_STEPS / (batches * BLOCKS_A_SHARE))
     steps = passes * batches * BLOCKS_A_SHARE
     velocity = np.zeros(objective.shape)
