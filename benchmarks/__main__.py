@@ -14,7 +14,8 @@ SECTIONS = {
     "paper": paper.time_paper,
     "paper-on-one-core": paper.time_on_one_core,
     "latency": latency.time_commands,
-    "variety": variety.time_variety,
+    "variety": variety.time_api,
+    "variety-workflow": variety.time_workflow,
 }
 
 

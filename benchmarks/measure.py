@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import psutil
 
 ROOT = Path(__file__).parent.parent
@@ -96,6 +97,16 @@ class Bench:
 
     def results(self, name: str) -> Path:
         return self.folder / name / "results/text8"
+
+    def jobs(self, name: str) -> pd.DataFrame:
+        """Snakemake's record of each job of a run, with its rule and cell."""
+        return pd.concat(
+            pd.read_csv(path, sep="\t").assign(
+                rule="build_reservoir" if path.parent.name == "build_reservoir" else path.stem,
+                cell=path.stem if path.parent.name == "build_reservoir" else path.parent.name,
+            )
+            for path in (self.folder / name).glob("results/*/benchmarks/**/*.tsv")
+        )
 
     def warm_up(self) -> None:
         """Compile every kernel, as a user's first run does."""

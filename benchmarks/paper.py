@@ -3,39 +3,36 @@
 import json
 import sys
 
-import pandas as pd
-
 from benchmarks.measure import Bench, report, run
 
-# One float32 Gram matrix of 2,000,000 x 1024 on one core, from a tenth of its blocks.
+# One float32 Gram matrix of 2,000,000 x 1024 on one core, as NumPy computes it.
 YARDSTICK = """
 import time, numpy
 block = numpy.random.default_rng(0).random((8000, 1024), "f4")
 block.T @ block
 start = time.process_time()
-for _ in range(25):
+for _ in range(250):
     block.T @ block
-print(10 * (time.process_time() - start))
+print(time.process_time() - start)
 """
 BEYOND_THE_PAPER = ["census", "proof", "merge"]
 
 
+def _yardstick() -> float:
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return float(run(sys.executable, "-c", YARDSTICK, **one_thread).output)
+
+
 def time_paper(bench: Bench) -> None:
     bench.warm_up()
-    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    yardstick = float(run(sys.executable, "-c", YARDSTICK, **one_thread).output)
-    usage = bench.workflow("paper", {})
+    before, usage, after = _yardstick(), bench.workflow("paper", {}), _yardstick()
+    yardstick = (before + after) / 2
     (bench.folder / "paper.json").write_text(json.dumps(usage.seconds))
     results = bench.results("paper")
-    jobs = pd.concat(
-        pd.read_csv(path, sep="\t").assign(
-            rule="build_reservoir" if "build_" in str(path) else path.stem
-        )
-        for path in (results / "benchmarks").rglob("*.tsv")
-    )
+    jobs = bench.jobs("paper")
     beyond = jobs.s[jobs.rule.isin(BEYOND_THE_PAPER)].sum()
     disk = sum(path.stat().st_size for path in results.rglob("*") if path.is_file())
-    report("the yardstick", yardstick, "s")
+    report(f"the yardstick: {before:.1f} s before, {after:.1f} s after", yardstick, "s")
     report("the paper on two cores", usage.seconds, "s")
     report("    its CPU time", usage.cpu_seconds / yardstick, "yardsticks", most=60)
     report(
