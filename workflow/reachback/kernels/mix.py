@@ -41,13 +41,15 @@ _several_streams = tile_of(_unfused, FLOATS)
 
 
 @helper
-def mix(terms: Terms, state: Floats, mixed: Floats, size: int) -> None:
+def mix(terms: Terms, state: Floats, mixed: Floats, size: int, time: int) -> None:
     """For one stream of `size` units, padding included."""
     layout, starts, scattered, sources, weights = terms
     if layout == DENSE:
         mixed[:] = 0
         depth = len(weights) // size
-        for i in range(0, size, PANEL):
+        for panel in range(0, size, PANEL):
+            # Going back and forth, a step starts with the weights that the last left in the cache.
+            i = size - PANEL - panel if time % 2 else panel
             _one_stream(depth, state, 0, 0, 1, weights, i * depth, PANEL, mixed, i, 0)
     elif layout == CHAIN:
         for i in range(WIDTH, size, WIDTH):

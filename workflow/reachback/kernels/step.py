@@ -102,7 +102,7 @@ def advance(
     for stream in range(len(symbols)):
         state, mixed = states[stream], scratch[0, 0]
         for t in range(symbols.shape[1]):
-            mix(terms, state, mixed, drive.shape[1])
+            mix(terms, state, mixed, drive.shape[1], t)
             copy = trail[stream, t] if len(trail) else state
             _settle(mixed, drive[symbols[stream, t]], state, rule, copy)
 

@@ -24,6 +24,9 @@ BATCHES = (8, 32)  # in blocks, for each try
 NEWTON_GAIN, TEMPERATURE_GAIN = 0.003 * BIT, 0.0006 * BIT
 # On a long text a sample may show the first, unless its noise is more than this.
 SAMPLED_SHARES, MOST_NOISE = 16, 0.012 * BIT
+# The optimum itself overfits, by about free weights / 2n nats. Chasing the last share of that
+# takes tens of passes, and raises the validation loss.
+OVERFIT_SHARE = 0.015
 
 # L-BFGS stops when this many iterations together gain less than this, or less still on few rows.
 PATIENCE, LBFGS_GAIN = 5, 0.0004 * BIT
@@ -45,14 +48,10 @@ def fit_logistic(train: Stream, gram: Gram, c: float) -> tuple[Readout, int]:
         if not (gain < NEWTON_GAIN and loss < unigram):
             loss, gradient = objective.exact(z)
             gain, passes = float(np.vdot(gradient, gradient) / 2), passes + 1
-        readout, weights = objective.model(z)
         if not loss < unigram:
             z = np.zeros(objective.shape)
-        elif (
-            gain < NEWTON_GAIN
-            and fit_temperature(train, readout, objective.penalty(weights))[1] < TEMPERATURE_GAIN
-        ):
-            return readout, passes
+        elif _is_near(objective, z, loss, gain):
+            return objective.model(z)[0], passes
     z, loss, more = _polish(objective, z)
     if not loss <= unigram + 1e-3:  # the margin is for states that say nothing of the text
         raise ReachbackError(
@@ -60,6 +59,15 @@ def fit_logistic(train: Stream, gram: Gram, c: float) -> tuple[Readout, int]:
             f"and the unigram entropy is {unigram / BIT:.4f}"
         )
     return objective.model(z)[0], passes + more
+
+
+def _is_near(objective: Objective, z: Doubles, loss: float, newton_gain: float) -> bool:
+    train, (readout, weights) = objective.train, objective.model(z)
+    sliver = OVERFIT_SHARE * objective.free_weights / (2 * train.rows) * min(1, loss)
+    if not newton_gain < max(NEWTON_GAIN, sliver):
+        return False
+    _, gain = fit_temperature(train, readout, objective.penalty(weights))
+    return gain < max(TEMPERATURE_GAIN, sliver)
 
 
 def _sampled_gain(objective: Objective, z: Doubles) -> tuple[float, float]:

@@ -44,8 +44,10 @@ class Objective:
         shares = (counts + 0.5) / (counts + 0.5).sum()
         self._start = np.log(shares)
         curvature = shares * (1 - shares)
-        curvature = curvature**TEMPERING * curvature.mean() ** (1 - TEMPERING)
         variances = gram.eigenvalues[:, None] / train.rows
+        # The weights that the penalty leaves free to fit noise.
+        self.free_weights = float((1 - self._decay / (curvature * variances + self._decay)).sum())
+        curvature = curvature**TEMPERING * curvature.mean() ** (1 - TEMPERING)
         self._scales = np.vstack([curvature * variances + self._decay, curvature]) ** -0.5
         self._basis = aligned(gram.eigenvectors, padded(self.units), row_stride(self.units))
         self._mean, self._centres = gram.mean, gram.cross[NEXT].T / (counts + 1)
