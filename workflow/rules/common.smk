@@ -97,6 +97,8 @@ def settings_of(step):
 
 
 def command(step):
+    if workflow.output_settings.dryrun and not workflow.output_settings.printshellcmds:
+        return signed(lambda w, output: "")  # nobody will see it
     # Taking `output` tells Snakemake not to track this param: a moved install reruns nothing.
     return signed(lambda w, output: driver.command(step(w), conda=CONDA))
 
