@@ -201,6 +201,16 @@ def test_sgd_bears_large_states_of_low_rank():
     assert large == pytest.approx(small, abs=0.005)
 
 
+def test_a_loud_common_noise_on_every_unit_does_not_mislead_the_solver(monkeypatch):
+    monkeypatch.setattr(logistic, "SAMPLED_SHARES", 2)
+    symbols = english()[:200_000] % 9
+    states = Simulator(reservoir(units=16, alphabet=9)).run(symbols)
+    states += 1000 * np.random.default_rng(0).normal(size=(len(states), 1))
+    train, validation = (states[:140_000], symbols[:140_000]), (states[140_000:], symbols[140_000:])
+    converged = sklearn_logistic_bpc(train, validation, solver="newton-cholesky")
+    assert ours(bits_per_character, train, validation).logistic < converged + 0.005
+
+
 def test_sgd_is_not_trusted_on_text_that_is_nearly_certain():
     rng = np.random.default_rng(0)
     symbols = np.where(

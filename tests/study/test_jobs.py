@@ -29,6 +29,7 @@ def counted(thread):
     most.append(threading.active_count())
 threading.Thread.start = counted
 sys.argv.pop(0)
+os._exit = lambda status: status and sys.exit(status)
 runpy.run_path(sys.argv[0], run_name="__main__")
 modules = list(sys.modules)
 from threadpoolctl import threadpool_info

@@ -11,3 +11,6 @@ def test_a_large_dry_run_counts_its_jobs_and_lists_them_on_request(tmp_path):
     assert counted.jobs["determinism"] == listed.output.count("\nrule determinism:") == 700
     assert "rule determinism:" not in counted.output
     assert counted.output.count("too many to list") == 1
+
+    few = project.run("-n", "--until", "encode_corpus")
+    assert "rule encode_corpus:" in few.output

@@ -4,7 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -67,7 +67,8 @@ class Stream(ABC):
             )
 
     @abstractmethod
-    def blocks(self, share: int) -> Iterator[Block]: ...
+    def blocks(self, share: int) -> Iterator[Block]:
+        """At most BLOCKS_A_SHARE of them."""
 
     def spread_shares(self, most: int) -> list[int]:
         """Up to `most` shares, evenly spaced: neighbouring ones hold neighbouring text."""
@@ -103,11 +104,14 @@ class Stream(ABC):
             yield from map(work, parts)
             return
         running: deque[Future[T]] = deque()
-        for part in parts:
-            running.append(self._pool.submit(work, part))
-            if len(running) > 2 * self.threads:  # unlike pool.map, this bounds what is held
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+        try:
+            for part in parts:
+                running.append(self._pool.submit(work, part))
+                if len(running) > self.threads + 1:  # unlike pool.map, this bounds what is held
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
+        finally:
+            wait([future for future in running if not future.cancel()])
 
 
 class ArrayStream(Stream):

@@ -7,13 +7,17 @@ MOST_JOBS_LISTED = 2000
 
 
 def list_if_few(executor, job, list_job=DryRun.printjob):
+    """Called for the first job, this decides for them all."""
     run = executor.workflow
-    if len(run.dag) <= MOST_JOBS_LISTED or run.output_settings.printshellcmds:
-        return list_job(executor, job)
-    # A dry run takes no resources, but Snakemake would work out each job's to give them back.
-    run.scheduler._free_resources = lambda job: None
-    if job in run.dag.targetjobs and not run.dag.depending[job]:
-        logger.info(f"{len(run.dag):,} jobs are too many to list: add -p to see each one.")
+    jobs = len(list(run.dag.needrun_jobs()))
+    if jobs <= MOST_JOBS_LISTED or run.output_settings.printshellcmds:
+        executor.printjob = lambda job: list_job(executor, job)
+    else:
+        logger.info(f"{jobs:,} jobs are too many to list: add -p to see each one.")
+        executor.printjob = lambda job: None
+        # A dry run takes no resources, but Snakemake would work out each job's to give them back.
+        run.scheduler._free_resources = lambda job: None
+    executor.printjob(job)
 
 
 if workflow.modifier.is_main_snakefile():

@@ -22,7 +22,7 @@ class Terms(NamedTuple):
     """W by slices of 16 units. A term gives each unit of its slice one source and one weight.
 
     A chain has one term a slice, and nearly always each unit's source is the unit before it.
-    A dense matrix has only weights, of shape (units / 32, sources, 32).
+    A dense matrix has only weights: (units / 32, sources, 32) of them, flattened.
     """
 
     layout: int

@@ -19,6 +19,9 @@ BIT = log(2)
 
 SGD_FROM_ROWS = 100_000
 BATCHES = (8, 32)  # in blocks, for each try
+# SGD and the sample lean on the Gram matrix, whose rounding noise is about 1e-8 of its largest
+# eigenvalue. The sample needs every direction well clear of that; SGD, a penalty not far under it.
+BLUR, SWAMP = 1e-6, 1e-9
 
 # SGD's result stands if neither a Newton step nor a change of temperature promises more than this.
 NEWTON_GAIN, TEMPERATURE_GAIN = 0.003 * BIT, 0.0006 * BIT
@@ -41,10 +44,13 @@ def fit_logistic(train: Stream, gram: Gram, c: float) -> tuple[Readout, int]:
     shares = gram.counts[NEXT][gram.counts[NEXT] > 0] / train.rows
     unigram = float(-shares @ np.log(shares))
     z, passes = np.zeros(objective.shape), 0
-    for batch in BATCHES if train.rows >= SGD_FROM_ROWS else ():
+    largest, smallest = gram.eigenvalues[-1], gram.eigenvalues[0] + 1 / c
+    blurred = BLUR * largest > smallest
+    swamped = blurred and SWAMP * largest > 1 / c
+    for batch in () if swamped or train.rows < SGD_FROM_ROWS else BATCHES:
         z, more = descend(objective, z, batch)
         passes += more
-        loss, gain = _sampled_gain(objective, z)
+        loss, gain = (np.inf, np.inf) if blurred else _sampled_gain(objective, z)
         if not (gain < NEWTON_GAIN and loss < unigram):
             loss, gradient = objective.exact(z)
             gain, passes = float(np.vdot(gradient, gradient) / 2), passes + 1

@@ -17,7 +17,7 @@ ENDS = ("target", "source")
 
 @dataclass(frozen=True)
 class Matrix:
-    """W[targets[i], sources[i]] = weights[i], in order of target and then source."""
+    """W[targets[i], sources[i]] = weights[i], each pair once, by target and then source."""
 
     units: int
     targets: Indices
