@@ -27,7 +27,7 @@ class Terms(NamedTuple):
 
     layout: int
     starts: NDArray[np.int64]  # (slices + 1,): a slice's terms
-    scattered: NDArray[np.int64]  # the slices whose sources must be looked up
+    broken: NDArray[np.int64]  # a chain's slices in which that does not hold
     sources: NDArray[np.uint16]  # (terms * 16,)
     weights: Floats  # (terms * 16,)
 
@@ -43,7 +43,7 @@ _several_streams = tile_of(_unfused, FLOATS)
 @helper
 def mix(terms: Terms, state: Floats, mixed: Floats, size: int, time: int) -> None:
     """For one stream of `size` units, padding included."""
-    layout, starts, scattered, sources, weights = terms
+    layout, starts, broken, _, weights = terms
     if layout == DENSE:
         mixed[:] = 0
         depth = len(weights) // size
@@ -54,12 +54,20 @@ def mix(terms: Terms, state: Floats, mixed: Floats, size: int, time: int) -> Non
     elif layout == CHAIN:
         for i in range(WIDTH, size, WIDTH):
             store(mixed, i, load(weights, i) * load(state, i - 1))
-    for i in range(len(scattered)):
-        piece, total = scattered[i], splat(0.0)
-        for term in range(np.uint64(starts[piece]), np.uint64(starts[piece + 1])):
-            first = term * np.uint64(WIDTH)
-            total = total + load(weights, first) * gather(state, sources, first)
-        store(mixed, piece * WIDTH, total)
+        for i in range(len(broken)):
+            _look_up(terms, broken[i], state, mixed)
+    else:
+        for piece in range(len(starts) - 1):
+            _look_up(terms, piece, state, mixed)
+
+
+@helper
+def _look_up(terms: Terms, piece: int, state: Floats, mixed: Floats) -> None:
+    """One slice of one stream, wherever its sources are."""
+    total = splat(0.0)
+    for first in range(terms.starts[piece] * WIDTH, terms.starts[piece + 1] * WIDTH, WIDTH):
+        total = total + load(terms.weights, first) * gather(state, terms.sources, first)
+    store(mixed, piece * WIDTH, total)
 
 
 @helper

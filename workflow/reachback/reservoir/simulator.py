@@ -111,9 +111,7 @@ def _lay_out(matrix: Matrix, places: Indices) -> mix.Terms:
     sources = np.zeros(starts[-1] * WIDTH, np.uint16)
     weights = aligned_zeros(len(sources))
     sources[slots], weights[slots] = places[matrix.sources], matrix.weights
-    scattered = np.ones(len(counts), bool)
-    if chain:
-        scattered[1:] = False
-        scattered[rows[places[matrix.sources] != rows - 1] // WIDTH] = True
-    layout = mix.CHAIN if chain else mix.SPARSE
-    return mix.Terms(layout, starts, np.flatnonzero(scattered), sources, weights)
+    if not chain:
+        return mix.Terms(mix.SPARSE, starts, counts[:0], sources, weights)
+    broken = np.bincount(np.append(0, rows[places[matrix.sources] != rows - 1] // WIDTH))
+    return mix.Terms(mix.CHAIN, starts, np.flatnonzero(broken), sources, weights)
