@@ -24,12 +24,12 @@ SHARES_MIXED = 128
 def descend(objective: Objective, z: Doubles, batch: int) -> tuple[Doubles, int]:
     """The point reached from z, and the whole passes that it took.
 
-    A step reads one block from each of about `batch` shares, or more on a long text. It has
+    A step reads one block from each of up to `batch` shares, or more on a long text. It has
     Nesterov momentum, and a rate that falls to zero as a cubic.
     """
     train = objective.train
-    ample = min(LARGEST_BATCH, train.shares * BLOCKS_A_SHARE / LEAST_STEPS)
-    batches = max(1, round(train.shares / max(batch, ample)))
+    batches = min(ceil(train.shares / batch), LEAST_STEPS // BLOCKS_A_SHARE)
+    batches = max(batches, ceil(train.shares / LARGEST_BATCH))
     passes = ceil(LEAST_STEPS / (batches * BLOCKS_A_SHARE))
     steps = passes * batches * BLOCKS_A_SHARE
     velocity = np.zeros(objective.shape)
